@@ -91,8 +91,8 @@ class Registry(Generic[T]):
         plugin = self.find(name) if isinstance(name, str) else name
         if not callable(plugin):
             raise TypeError(
-                f"Expected a {self.kind}: a name, 'module:attr', a mapping with the key 'name', "
-                f"or a callable. Got {spec!r}."
+                f"Expected the {self.kind} as a name, 'module:attr', a mapping with the key "
+                f"'name', or a callable. Got {spec!r}."
             )
         owner = f"{self.kind.capitalize()} {name if isinstance(name, str) else _origin(name)!r}"
         return self._build(plugin, check_options(owner, plugin, self.given(plugin), options))

@@ -134,7 +134,10 @@ def _fit_to_data(
     if settings.get("edge_dim") is None and "edge_encoder" not in model.model_fields_set:
         settings["edge_encoder"] = None
     if data.encoding is not None:
-        encoder = _wrapped(data.encoding, settings.get("encoder"), suggested.get("encoder"))
+        given = settings.get("encoder")
+        if isinstance(given, dict) and given.get("name") is None:  # as from model.encoder.size=8
+            given = {**given, "name": data.encoding}
+        encoder = _wrapped(data.encoding, given, suggested.get("encoder"))
         settings["encoder"] = {**encoder, "steps": data.encoding_steps}
     if splits.target == "regression" and train.rescale:
         settings["head"] = _wrapped("rescaled", settings.get("head"), suggested.get("head"))

@@ -85,3 +85,9 @@ def test_widest_agrees_with_trying_every_width():
 def test_each_preset_is_valid_and_described(name):
     assert load_config(name).data.name
     assert (PRESETS / f"{name}.yaml").read_text("utf-8").startswith("# ")
+
+
+def test_an_option_without_a_name_goes_to_the_encoding(workdir):
+    raw_files.write_peptides(workdir / "data", "peptides-func")
+    encoder = completed("peptides-func", "model.encoder.size=8").model.encoder
+    assert encoder == {"name": "rwse", "base": "atoms", "size": 8, "steps": 20}
