@@ -55,6 +55,7 @@ def test_features_are_those_of_scikit_learn_fitted_on_the_training_rows(edges, n
         ("owner_id", lambda n: np.arange(60) % 7, "an id"),
         ("serial", lambda n: np.arange(60) + 1000, "an id"),
         ("account", lambda n: 10**14 + np.arange(60) ** 3, "an id"),
+        ("join_date", lambda n: 45000 + np.arange(60) % 9 * 40, "dates"),
         ("motto", lambda n: "Visit " + n.name, "free text"),
         ("country", lambda n: "Utopia", "constant"),
         ("colour", lambda n: n.party.str[:3], "a copy of the label"),

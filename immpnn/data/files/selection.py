@@ -18,6 +18,9 @@ _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}"
     r"|[^\W\d]{3,9}\.? \d\d?,? \d{4})([T ,]+\d.*)?"
 )
+_DATE_NAME = re.compile(
+    r"(^|[\W_])(?i:date|datum|created|updated|joined|founded|born|birthday|dob)($|[\W_A-Z])|[a-z]Date$"
+)
 _CODE = re.compile(r"0\d+")  # such as the postcode 02139
 
 
@@ -34,18 +37,20 @@ def choose(
     asked = asked or is_exact
     if not asked and flat and (fold(column.name) in _ID_NAMES or _ID_ENDING.search(column.name)):
         return "an id"
-    written = column.cells.dtype.kind in "SO"
-    if not is_exact and written and _sample(column, train).mostly(_DATE):
+    written, sample = column.cells.dtype.kind in "SO", _sample(column, train)
+    if not is_exact and written and sample.mostly(_DATE):
         if asked:
             remedy = "Give dates as numbers, such as years, or list the column in data.categories."
             column.refuse(column.matches(_DATE), "a number or a category", remedy)
         return "dates"
-    coded = written and _sample(column, train).matches(_CODE).any()
+    coded = written and sample.matches(_CODE).any()
     if column.numeric and not is_exact and (asked or not coded):
         feature = Numbers.fit(column, train)
         values = column.numbers()[train]
         if not asked and not any(feature.spread) and not (feature.flagged and feature.mean[0]):
             return "constant"
+        if not asked and values.shape[1] == 1 and _are_days(column.name, values):
+            return "dates"
         if not asked and values.shape[1] == 1 and _are_ids(column.name, column.numbers()[:, 0]):
             return "an id"
         copied = not asked and values.shape[1] == 1 and _copies(values[:, 0], labels[train])
@@ -75,6 +80,11 @@ def choose(
 def _sample(column: Column, train: np.ndarray) -> Column:
     rows = np.flatnonzero(train)
     return column.take(rows[:: len(rows) // 500 + 1])
+
+
+def _are_days(name: str, values: np.ndarray) -> bool:
+    """Dates from 1910 to 2100 as a spreadsheet saves them without a format: days since 1900."""
+    return bool(_DATE_NAME.search(name)) and not ((values < 3654) | (values > 73051)).any()
 
 
 def _are_ids(name: str, values: np.ndarray) -> bool:
