@@ -24,8 +24,8 @@ def with_edge_dropout(layer: Backbone, state: State, graph: Graph, rate: float) 
     if state.edge_attr is None:
         return layer(state, thinned)
     edge_attr = state.edge_attr.index_select(0, kept)
-    out = layer(state._replace(edge_attr=edge_attr), thinned)
+    out = layer(State(state.x, edge_attr, state.x0), thinned)
     if out.edge_attr is None or out.edge_attr is edge_attr:
-        return out._replace(edge_attr=state.edge_attr)
+        return State(out.x, state.edge_attr, out.x0)
     updated = out.edge_attr.to(state.edge_attr.dtype)
-    return out._replace(edge_attr=state.edge_attr.index_copy(0, kept, updated))
+    return State(out.x, state.edge_attr.index_copy(0, kept, updated), out.x0)

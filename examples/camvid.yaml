@@ -1,4 +1,4 @@
-# PascalVOC-SP's recipe for GCN on a dataset of your own, with a fifth of the parameters.
+# A dataset of your own, with the layers, head and loss of PascalVOC-SP's GCN.
 data: {name: "examples.camvid:CamVid"}
 model:
   num_layers: 10
