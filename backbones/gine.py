@@ -11,13 +11,14 @@ from immpnn.backbones.factory import register_backbone
 from immpnn.backbones.protocol import State
 from immpnn.graph import Graph
 
-Style = Literal["pyg", "lrgb"]
+Style = Literal["pyg", "lrgb", "linear"]
 
 
 class GINE(nn.Module):
     """`Tail(MLP(x_i + Σ_j ReLU(x_j + e_ij)))`, like PyG's `GINEConv`. Edges are not updated.
 
-    The style `"lrgb"` has dropout inside the MLP, and no activation after it.
+    The style `"lrgb"` has dropout inside the MLP, and no activation after it. The style `"linear"`
+    has one linear map in its place.
     """
 
     edge_features = "required"
@@ -26,13 +27,16 @@ class GINE(nn.Module):
         super().__init__()
         outer = replace(block, act=None) if style == "lrgb" else block
         self.first, self.inner = nn.Linear(channels, channels), block.inner(style == "lrgb")
-        self.second, self.tail = nn.Linear(channels, channels), outer.tail(channels)
+        self.second = None if style == "linear" else nn.Linear(channels, channels)
+        self.tail = outer.tail(channels)
 
     def forward(self, state: State, graph: Graph) -> State:
         assert state.edge_attr is not None
         x, lin = self.tail.before(state.x), self.first
-        relu = self.inner.relu and not self.inner.dropout
+        relu = self.second is not None and self.inner.relu and not self.inner.dropout
         hidden = ops.edge_conv(x, state.edge_attr, graph, lin.weight, lin.bias, relu)
+        if self.second is None:
+            return state.with_x(self.tail(hidden, state.x))
         hidden = hidden if relu else self.inner(hidden)
         return state.with_x(self.tail.after(self.second, hidden, state.x))
 

@@ -77,6 +77,31 @@ def lrgb_graph(
     return steps.append(Linear(in_channels, out_channels))
 
 
+@HEADS.register("wide")
+def wide(
+    in_channels: int,
+    channels: int,
+    out_channels: int,
+    block: Block,
+    width: int = 512,
+    layers: int = 3,
+    dropout: float = 0.2,
+) -> nn.Module:
+    """An MLP with a width and dropout of its own, and a batch norm before and within it.
+
+    After a readout, the first norm brings out the small differences between pooled graphs.
+    """
+    inner, width = (
+        Block("batch", "gelu", dropout, residual=False),
+        check_count("width", width, 1, 2**16),
+    )
+    steps = nn.Sequential(inner.make_norm(in_channels))
+    for _ in range(check_count("layers", layers, 1, 100) - 1):
+        steps += nn.Sequential(Linear(in_channels, width), inner.tail(width))
+        in_channels = width
+    return steps.append(Linear(in_channels, out_channels))
+
+
 class _UnitRows(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return F.normalize(x, dim=1)

@@ -60,6 +60,13 @@ def test_lrgbs_gine_has_no_last_activation():
     torch.testing.assert_close(layer(State(x, edge_attr, x), Graph(EDGES, 16)).x, expected)
 
 
+def test_linear_gine_is_pygs_around_one_linear_map():
+    [layer] = BACKBONES.create({"name": "gine", "style": "linear"})(4, 1, Block(act="tanh"))
+    x, edge_attr = torch.randn(16, 4), torch.randn(EDGES.size(1), 4)
+    expected = x + GINEConv(layer.first)(x, EDGES, edge_attr).tanh()
+    torch.testing.assert_close(layer(State(x, edge_attr, x), Graph(EDGES, 16)).x, expected)
+
+
 def test_codes_sum_one_embedding_per_column_and_refuse_others():
     bonds, codes = ENCODERS.create("bonds")(3, 4, Block()), torch.tensor([[4, 0, 1], [0, 5, 0]])
     expected = sum(table[column] for table, column in zip(bonds.weight.split([5, 6, 2]), codes.T))
@@ -92,3 +99,12 @@ def test_lrgbs_heads():
     torch.testing.assert_close(node(z), node[-1](F.normalize(node[0](z).relu())))
     graph = HEADS.create({"name": "lrgb_graph", "layers": 2})(12, 4, 3, Block(dropout=0.5)).eval()
     torch.testing.assert_close(graph(z), graph[-1](F.gelu(graph[1](z))))
+
+
+def test_the_wide_head_is_an_mlp_between_batch_norms():
+    spec = {"name": "wide", "width": 7, "layers": 2, "dropout": 0.0}
+    head, z = HEADS.create(spec)(12, 4, 3, Block(dropout=0.5)), torch.randn(9, 12) + 5
+    hidden = head[1](F.batch_norm(z, None, None, training=True))
+    assert hidden.shape == (9, 7)
+    expected = head[-1](F.gelu(F.batch_norm(hidden, None, None, training=True)))
+    torch.testing.assert_close(head(z), expected)
