@@ -33,3 +33,5 @@ def main(
 ) -> None:
     """Interleaved Multiscale Message Passing for PyTorch Geometric."""
     sys.path.append(str(Path.cwd()))  # "module:attr" may name a file here; it shadows nothing
+    # With an editable install, a sweep's workers would take a clone in this folder for the package.
+    sys.path.append(str(Path(immpnn.__file__).parents[1]))

@@ -27,6 +27,13 @@ def runs(out="out"):
     return list(csv.DictReader(Path(out, "results.csv").read_text().splitlines(keepends=True)))
 
 
+def test_a_sweep_runs_in_the_folder_that_holds_a_clone(cli):
+    Path("immpnn/data").mkdir(parents=True)
+    script = Path(sys.executable).with_name("immpnn")
+    subprocess.run([script, "sweep", write("grid: {seed: [0]}")], check=True)
+    assert [row["status"] for row in runs()] == ["finished"]
+
+
 def test_a_killed_sweep_resumes_to_the_table_of_a_whole_one(cli):
     assert cli("sweep", write(GRID, "whole"), "--jobs", 2).exit_code == 0
     test = [float(row["test"]) for row in runs("whole")]
