@@ -60,7 +60,7 @@ def inspect(
             report = analysis.hierarchy_report(data, depth, model.coarsener, model.hierarchy_seed)
             hierarchies[title] = report.hierarchy
             if suggested and not as_json:
-                print(f"{title}\n{report}\nTry {suggested.scales} scales. {suggested.reason}\n")
+                print(f"{title}\n{report}\nTry scales={suggested.scales}. {suggested.reason}\n")
             else:
                 sizes = {k: [getattr(row, k) for row in report.scales] for k in ("nodes", "edges")}
                 print(json.dumps(sizes))

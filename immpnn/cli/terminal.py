@@ -36,3 +36,4 @@ def progress_bar(total: int, show: bool = True) -> Iterator[Callable[[int, str],
     with Progress(*columns, console=console, refresh_per_second=2, disable=not show) as progress:
         bar = progress.add_task("", total=total)
         yield lambda done, text: progress.update(bar, completed=done, description=text)
+        progress.update(bar, total=progress.tasks[0].completed)  # a run may stop early

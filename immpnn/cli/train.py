@@ -45,7 +45,7 @@ def _header(run: "Run") -> str:
     model = run.config.model
     return (
         f"{run.config.data.name}: {name_of(model.backbone)}, {model.num_layers} layers of width "
-        f"{model.hidden_channels}, {model.scales} scales, {run.parameters:,} parameters, "
+        f"{model.hidden_channels}, scales={model.scales}, {run.parameters:,} parameters, "
         f"on {run.ranks.fabric.device.type}"
     )
 
