@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
@@ -22,6 +23,8 @@ Outcomes = Generator[tuple[int, str | None], None, None]
 
 def in_processes(jobs: Sequence[Job], slots: int, threads: int) -> Outcomes:
     """Each slot has a process of its own, so that a crash takes only one run with it."""
+    # Loky replaces a worker whose memory has grown, as any large run makes it. No job is lost.
+    warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
     waiting, pools = iter(enumerate(jobs)), [_pool(slot, threads) for slot in range(slots)]
     running: dict[Future[str | None], tuple[int, int]] = {}
 
