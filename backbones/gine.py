@@ -9,6 +9,7 @@ from immpnn import ops
 from immpnn.backbones.block import Block
 from immpnn.backbones.factory import register_backbone
 from immpnn.backbones.protocol import State
+from immpnn.backbones.tail import Tail
 from immpnn.graph import Graph
 
 Style = Literal["pyg", "lrgb", "linear"]
@@ -26,14 +27,15 @@ class GINE(nn.Module):
     def __init__(self, channels: int, block: Block, style: Style = "pyg") -> None:
         super().__init__()
         outer = replace(block, act=None) if style == "lrgb" else block
-        self.first, self.inner = nn.Linear(channels, channels), block.inner(style == "lrgb")
+        self.first = nn.Linear(channels, channels)
+        self.inner = Tail() if style == "linear" else block.inner(style == "lrgb")
         self.second = None if style == "linear" else nn.Linear(channels, channels)
         self.tail = outer.tail(channels)
 
     def forward(self, state: State, graph: Graph) -> State:
         assert state.edge_attr is not None
         x, lin = self.tail.before(state.x), self.first
-        relu = self.second is not None and self.inner.relu and not self.inner.dropout
+        relu = self.inner.relu and not self.inner.dropout
         hidden = ops.edge_conv(x, state.edge_attr, graph, lin.weight, lin.bias, relu)
         if self.second is None:
             return state.with_x(self.tail(hidden, state.x))

@@ -91,10 +91,8 @@ def wide(
 
     After a readout, the first norm brings out the small differences between pooled graphs.
     """
-    inner, width = (
-        Block("batch", "gelu", dropout, residual=False),
-        check_count("width", width, 1, 2**16),
-    )
+    inner = Block("batch", "gelu", dropout, residual=False)
+    width = check_count("width", width, 1, 2**16)
     steps = nn.Sequential(inner.make_norm(in_channels))
     for _ in range(check_count("layers", layers, 1, 100) - 1):
         steps += nn.Sequential(Linear(in_channels, width), inner.tail(width))

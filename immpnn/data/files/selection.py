@@ -37,24 +37,25 @@ def choose(
     asked = asked or is_exact
     if not asked and flat and (fold(column.name) in _ID_NAMES or _ID_ENDING.search(column.name)):
         return "an id"
-    written, sample = column.cells.dtype.kind in "SO", _sample(column, train)
-    if not is_exact and written and sample.mostly(_DATE):
+    text = _sample(column, train) if column.cells.dtype.kind in "SO" else None
+    if not is_exact and text is not None and text.mostly(_DATE):
         if asked:
             remedy = "Give dates as numbers, such as years, or list the column in data.categories."
             column.refuse(column.matches(_DATE), "a number or a category", remedy)
         return "dates"
-    coded = written and sample.matches(_CODE).any()
+    coded = text is not None and text.matches(_CODE).any()
     if column.numeric and not is_exact and (asked or not coded):
         feature = Numbers.fit(column, train)
         values = column.numbers()[train]
         if not asked and not any(feature.spread) and not (feature.flagged and feature.mean[0]):
             return "constant"
-        if not asked and values.shape[1] == 1 and _are_days(column.name, values):
+        if asked or values.shape[1] != 1:
+            return feature
+        if _are_days(column.name, values):
             return "dates"
-        if not asked and values.shape[1] == 1 and _are_ids(column.name, column.numbers()[:, 0]):
+        if _are_ids(column.name, column.numbers()[:, 0]):
             return "an id"
-        copied = not asked and values.shape[1] == 1 and _copies(values[:, 0], labels[train])
-        return "a copy of the label" if copied else feature
+        return "a copy of the label" if _copies(values[:, 0], labels[train]) else feature
 
     counts = count_levels(column, train, is_exact)
     filled = sum(counts.values())
