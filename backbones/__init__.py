@@ -9,12 +9,13 @@ from immpnn.backbones import (
     gcnii,
     gine,
     graph_unet,
+    mesh,
     mpnn,
     sage,
     transformer,
 )
 from immpnn.backbones.block import Block
-from immpnn.backbones.factory import BACKBONES, Factory, register_backbone
+from immpnn.backbones.factory import BACKBONES, Factory, packed, register_backbone
 from immpnn.backbones.functions import from_functions
 from immpnn.backbones.layer import from_pyg
 from immpnn.backbones.protocol import Backbone, State
@@ -37,7 +38,9 @@ __all__ = [
     "gcnii",
     "gine",
     "graph_unet",
+    "mesh",
     "mpnn",
+    "packed",
     "register_backbone",
     "sage",
     "transformer",

@@ -2,22 +2,24 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor, nn
 
-from immpnn.backbones.norm import BatchNorm
-from immpnn.backbones.tail import FeedForward, Linear, Tail
+from immpnn.backbones.linear import Init, Linear
+from immpnn.backbones.norm import BatchNorm, GraphNorm, LayerNorm
+from immpnn.backbones.stack import ALONE, Chain, Stack
+from immpnn.backbones.tail import FeedForward, Tail
+from immpnn.options import BlockOptions
 from immpnn.registry import check_choice, check_count
 
-Activation = str | Callable[[Tensor], Tensor] | None
-
-NORMS: dict[str, Callable[[int], nn.Module]] = {
+NORMS: dict[str, Callable[[int, Stack], nn.Module]] = {
     "none": nn.Identity,
     "batch": BatchNorm,
     "batch_norm": BatchNorm,
-    "layer": nn.LayerNorm,
-    "layer_norm": nn.LayerNorm,
+    "layer": LayerNorm,
+    "layer_norm": LayerNorm,
+    "graph": GraphNorm,
 }
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "none": nn.Identity,
@@ -31,37 +33,33 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 }
 
 
-@dataclass(frozen=True)
-class Block:
-    """The model's choices for every layer. A backbone builds its `tail` from them.
+@dataclass(frozen=True, kw_only=True)
+class Block(BlockOptions):
+    """The model's choices for every layer, from `norm` to `feed_forward`.
 
-    Args:
-        norm: `"batch"`, `"layer"`, `"none"`, or `None` for the backbone's published choice.
-        act: An activation's name, a function or module, or `None`.
-        dropout: The share of entries to drop in training.
-        residual: Add each layer's input to its output.
-        root_weight: Add a linear map of the layer's input to its update, as tunedGNN does.
-        pre_norm: Normalise the layer's input rather than its update.
-        mlp: Replace the activation by `Lin(Act(Dropout(update)))`. With `pre_norm`, layer norm
-            and GELU, this is the block of Platonov et al.
-        feed_forward: Follow the layer with the two-layer sublayer of GNN+.
+    A backbone gets its maps, norms and `tail` from here. They hold a set of weights for each scale
+    of the `stack`, and apply each to its own rows when they are called with the graph.
     """
 
-    norm: str | None = None
-    act: Activation = "relu"
-    dropout: float = 0.0
-    residual: bool = True
-    root_weight: bool = False
-    pre_norm: bool = False
-    mlp: bool = False
-    feed_forward: bool = False
+    stack: Stack = ALONE
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.norm is not None:
             check_choice("norm", self.norm, NORMS)
         if self.act is not None and not callable(self.act):
             check_choice("activation", self.act, ACTIVATIONS)
-        check_rate("dropout", self.dropout)
+
+    def linear(
+        self, in_channels: int, out_channels: int, bias: bool = True, init: Init | None = None
+    ) -> Linear:
+        """A new linear map."""
+        return Linear(in_channels, out_channels, bias, self.stack, init)
+
+    def on_edges(self) -> "Block":
+        """The block for edge features. They keep their residual, and have none of the sublayers."""
+        stack = replace(self.stack, per_edge=True)
+        return Block(norm=self.norm, act=self.act, dropout=self.dropout, stack=stack)
 
     def tail(self, channels: int, default_norm: str = "none") -> Tail:
         """A new tail, with parameters of its own."""
@@ -69,18 +67,18 @@ class Block:
         norm = None if isinstance(made, nn.Identity) else made
         mlp = feed_forward = None
         if self.mlp:
-            steps = Tail(dropout=self.dropout), Tail(self.activation()), Linear(channels, channels)
-            mlp = nn.Sequential(*steps)
+            steps = Tail(dropout=self.dropout), Tail(self.activation())
+            mlp = Chain(*steps, self.linear(channels, channels))
         if self.feed_forward:
             norms = [self.make_norm(channels, default_norm) for _ in range(2)]
-            feed_forward = FeedForward(channels, self.inner(dropout=True), norms)
+            feed_forward = FeedForward(channels, self.inner(dropout=True), norms, self.stack)
         return Tail(
             None if self.mlp else self.activation(),
             self.dropout,
             self.residual,
             norm=None if self.pre_norm else norm,
             pre_norm=norm if self.pre_norm else None,
-            root=nn.Linear(channels, channels, bias=False) if self.root_weight else None,
+            root=self.linear(channels, channels, bias=False) if self.root_weight else None,
             mlp=mlp,
             feed_forward=feed_forward,
         )
@@ -90,18 +88,12 @@ class Block:
         return Tail(self.activation(), self.dropout if dropout else 0.0)
 
     def make_norm(self, channels: int, default: str = "none") -> nn.Module:
-        return NORMS[(self.norm or default).lower()](channels)
+        return NORMS[(self.norm or default).lower()](channels, self.stack)
 
     def activation(self) -> Callable[[Tensor], Tensor]:
         if callable(self.act):
             return self.act() if isinstance(self.act, type) else deepcopy(self.act)
         return ACTIVATIONS[(self.act or "none").lower()]()
-
-
-def check_rate(name: str, rate: float) -> float:
-    if not isinstance(rate, int | float) or not 0 <= rate <= 1:
-        raise ValueError(f"Expected '{name}' to be a number from 0 to 1, got {rate!r}.")
-    return rate
 
 
 def check_heads(channels: int, heads: int) -> int:

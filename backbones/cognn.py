@@ -11,8 +11,10 @@ from torch.nn import functional as F
 from immpnn import ops
 from immpnn.backbones.block import Block
 from immpnn.backbones.factory import register_backbone
+from immpnn.backbones.linear import apply, fusable
 from immpnn.backbones.protocol import State
-from immpnn.backbones.tail import Tail, apply
+from immpnn.backbones.stack import call
+from immpnn.backbones.tail import Tail
 from immpnn.graph import Graph
 from immpnn.registry import check_count
 
@@ -28,12 +30,14 @@ class Actions(nn.Module):
         self.lins = nn.ModuleList(nn.Linear(2 * a, b) for a, b in pairwise([*widths, 2]))
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        matrix = ops.adjacency(graph, self.mean)
         for depth, lin in enumerate(self.lins):
-            assert isinstance(lin, nn.Linear)
             x = self.between(x) if depth else x
-            own, others = lin.weight.chunk(2, dim=1)  # narrowed first, so that less is aggregated
-            matrix = ops.adjacency(graph, self.mean)
-            x = ops.aggregate(ops.linear(x, others), matrix, add=ops.linear(x, own, lin.bias))
+            if isinstance(lin, nn.Linear) and fusable(lin):
+                own, others = lin.weight.chunk(2, dim=1)  # narrowed first, so less is aggregated
+                x = ops.aggregate(ops.linear(x, others), matrix, add=ops.linear(x, own, lin.bias))
+            else:
+                x = lin(torch.cat([x, ops.aggregate(x, matrix)], dim=1))
         return x
 
 
@@ -89,10 +93,10 @@ class CoGNN(nn.Module):
             self.waives = {"equivariance": "in eval() the noise goes with the node's number"}
 
     def forward(self, state: State, graph: Graph) -> State:
-        h = self.norm(state.x)
+        h = call(self.norm, state.x, graph)
         listen, broadcast = self.policy(h, graph, self.depth)
         heard = listen * ops.aggregate(broadcast * h, ops.adjacency(graph, self.mean))
-        return state.with_x(self.tail.after(self.lin, torch.cat([h, heard], dim=1), h))
+        return state.with_x(self.tail.after(self.lin, torch.cat([h, heard], 1), h, graph=graph))
 
 
 @register_backbone("cognn")

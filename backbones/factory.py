@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from inspect import signature
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from torch import nn
 
@@ -12,11 +12,29 @@ from immpnn.backbones.layer import lift
 from immpnn.backbones.protocol import Backbone
 from immpnn.registry import Registry
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 
 class Factory(Protocol):
     """Builds the `num_layers` layers of one scale. Any further parameters are its options."""
 
     def __call__(self, channels: int, num_layers: int, block: Block, /) -> Sequence[Backbone]: ...
+
+
+def packed(factory: F, unless: dict[str, Any] | None = None) -> F:
+    """Mark a factory whose layers can run several scales in one call.
+
+    They take all their parameters from `block`, call those modules with the graph, and treat the
+    graph as a batch. `unless` names values of options for which that does not hold.
+    """
+    vars(factory)["packs_unless"] = unless or {}
+    return factory
+
+
+def packs(factory: Any) -> bool:
+    """Whether a factory that the registry has built is `packed`."""
+    unless = getattr(getattr(factory, "func", None), "packs_unless", None)
+    return unless is not None and not any(factory.keywords.get(k) == unless[k] for k in unless)
 
 
 def _given(plugin: Callable[..., Any]) -> int:

@@ -1,18 +1,30 @@
 """GAT (Veličković et al., 2018), and the variants of Platonov et al. (2023)."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from immpnn import ops
 from immpnn.backbones.block import Block, check_heads
-from immpnn.backbones.factory import register_backbone
+from immpnn.backbones.factory import packed, register_backbone
+from immpnn.backbones.linear import Linear, apply, sizes_of
 from immpnn.backbones.protocol import State
-from immpnn.backbones.tail import Linear, apply
+from immpnn.backbones.stack import reset_parts
 from immpnn.graph import Graph
 
 Style = Literal["pyg", "platonov"]
+
+
+class HeadScores(Linear):
+    """One score for each head, from that head's own channels."""
+
+    def forward(self, input: Tensor, where: Any = None) -> Tensor:
+        heads, weight = self.out_features, self.weight
+        if heads > 1:
+            own = torch.eye(heads, dtype=weight.dtype, device=weight.device)
+            weight = own.repeat(self.stack.copies, 1).unsqueeze(2) * weight.unsqueeze(1)
+        return ops.linear(input, weight.flatten(1), sizes=sizes_of(self, where))
 
 
 class Attention(nn.Module):
@@ -22,26 +34,21 @@ class Attention(nn.Module):
     `"platonov"` each head scores the whole of z, and both `Lin` and the score have a bias.
     """
 
-    def __init__(self, channels: int, heads: int, style: Style) -> None:
+    def __init__(self, channels: int, block: Block, heads: int, style: Style) -> None:
         super().__init__()
-        self.heads, self.whole = check_heads(channels, heads), style == "platonov"
-        self.lin = Linear(channels, channels, bias=self.whole)
-        width = channels if self.whole else channels // heads
-        self.source = nn.Linear(width, heads, bias=self.whole)
-        self.target = nn.Linear(width, heads, bias=False)
-        if not self.whole:
-            for lin in self.lin, self.source, self.target:
-                nn.init.xavier_uniform_(lin.weight)
+        width, xavier = channels // check_heads(channels, heads), nn.init.xavier_uniform_
+        if style == "platonov":
+            self.lin = block.linear(channels, channels)
+            self.source, self.target = (block.linear(channels, heads, b) for b in (True, False))
+        else:
+            self.lin = block.linear(channels, channels, bias=False, init=xavier)
+            scores = (HeadScores(width, heads, False, block.stack, xavier) for _ in range(2))
+            self.source, self.target = scores
 
-    def forward(self, x: Tensor, matrix: ops.Sparse) -> tuple[Tensor, Tensor]:
-        z = self.lin(x)
-        alpha = ops.attention(self._score(self.source, z), self._score(self.target, z), matrix)
+    def forward(self, x: Tensor, matrix: ops.Sparse, graph: Graph) -> tuple[Tensor, Tensor]:
+        z = apply(self.lin, x, graph)
+        alpha = ops.attention(apply(self.source, z, graph), apply(self.target, z, graph), matrix)
         return z, ops.weighted_aggregate(z, matrix, alpha)
-
-    def _score(self, lin: nn.Linear, z: Tensor) -> Tensor:
-        if self.whole or self.heads == 1:
-            return apply(lin, z)
-        return ops.linear(z, torch.block_diag(*lin.weight))
 
 
 class GAT(nn.Module):
@@ -51,16 +58,24 @@ class GAT(nn.Module):
 
     def __init__(self, channels: int, block: Block, heads: int = 1, style: Style = "pyg") -> None:
         super().__init__()
-        self.attention = Attention(channels, heads, style)
-        self.out = nn.Linear(channels, channels) if style == "platonov" else None
-        self.bias = None if self.out else nn.Parameter(torch.zeros(channels))
-        self.tail = block.tail(channels)
+        self.attention = Attention(channels, block, heads, style)
+        self.out = block.linear(channels, channels) if style == "platonov" else None
+        self.bias = None if self.out else nn.Parameter(torch.zeros(block.stack.copies * channels))
+        self.stack, self.tail = block.stack, block.tail(channels)
+
+    def reset_parameters(self) -> None:
+        reset_parts(self)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
 
     def forward(self, state: State, graph: Graph) -> State:
-        _, mean = self.attention(self.tail.before(state.x), ops.looped_adjacency(graph))
+        x = self.tail.before(state.x, graph)
+        _, mean = self.attention(x, ops.looped_adjacency(graph), graph)
         if self.out is not None:
-            return state.with_x(self.tail.after(self.out, mean, state.x))
-        return state.with_x(self.tail(mean + self.bias, state.x))
+            return state.with_x(self.tail.after(self.out, mean, state.x, graph=graph))
+        sizes = self.stack.sizes(graph, self.stack.copies)
+        update = ops.by_runs(torch.add, mean, sizes, self.bias)
+        return state.with_x(self.tail(update, state.x, graph))
 
 
 class GATSep(nn.Module):
@@ -72,15 +87,16 @@ class GATSep(nn.Module):
         self, channels: int, block: Block, heads: int = 1, style: Style = "platonov"
     ) -> None:
         super().__init__()
-        self.attention = Attention(channels, heads, style)
-        self.out, self.tail = nn.Linear(2 * channels, channels), block.tail(channels)
+        self.attention = Attention(channels, block, heads, style)
+        self.out, self.tail = block.linear(2 * channels, channels), block.tail(channels)
 
     def forward(self, state: State, graph: Graph) -> State:
-        both = self.attention(self.tail.before(state.x), ops.adjacency(graph))
-        return state.with_x(self.tail.after(self.out, torch.cat(both, dim=1), state.x))
+        both = self.attention(self.tail.before(state.x, graph), ops.adjacency(graph), graph)
+        return state.with_x(self.tail.after(self.out, torch.cat(both, 1), state.x, graph=graph))
 
 
 @register_backbone("gat")
+@packed
 def gat(
     channels: int, num_layers: int, block: Block, heads: int = 1, style: Style = "pyg"
 ) -> list[GAT]:
@@ -89,6 +105,7 @@ def gat(
 
 
 @register_backbone("gat_sep")
+@packed
 def gat_sep(
     channels: int, num_layers: int, block: Block, heads: int = 1, style: Style = "platonov"
 ) -> list[GATSep]:

@@ -4,7 +4,7 @@ from torch import nn
 
 from immpnn import ops
 from immpnn.backbones.block import Block
-from immpnn.backbones.factory import register_backbone
+from immpnn.backbones.factory import packed, register_backbone
 from immpnn.backbones.protocol import State
 from immpnn.graph import Graph
 
@@ -16,16 +16,16 @@ class GCN(nn.Module):
 
     def __init__(self, channels: int, block: Block) -> None:
         super().__init__()
-        self.lin, self.tail = nn.Linear(channels, channels), block.tail(channels)
-        nn.init.xavier_uniform_(self.lin.weight)
-        nn.init.zeros_(self.lin.bias)
+        self.lin = block.linear(channels, channels, init=nn.init.xavier_uniform_)
+        self.tail = block.tail(channels)
 
     def forward(self, state: State, graph: Graph) -> State:
-        x, matrix = state.x, ops.gcn_adjacency(graph, state.x.dtype)
-        return state.with_x(self.tail.after(self.lin, self.tail.before(x), x, matrix))
+        tail, matrix = self.tail, ops.gcn_adjacency(graph, state.x.dtype)
+        return state.with_x(tail.after(self.lin, tail.before(state.x, graph), state.x, matrix, graph))
 
 
 @register_backbone("gcn")
+@packed
 def gcn(channels: int, num_layers: int, block: Block) -> list[GCN]:
     """Degree-normalised sum over a node and its neighbours."""
     return [GCN(channels, block) for _ in range(num_layers)]

@@ -7,8 +7,10 @@ from torch import nn
 
 from immpnn import ops
 from immpnn.backbones.block import Block
-from immpnn.backbones.factory import register_backbone
+from immpnn.backbones.factory import packed, register_backbone
+from immpnn.backbones.linear import fusable, sizes_of
 from immpnn.backbones.protocol import State
+from immpnn.backbones.stack import unobserved
 from immpnn.backbones.tail import Tail
 from immpnn.graph import Graph
 
@@ -27,23 +29,28 @@ class GINE(nn.Module):
     def __init__(self, channels: int, block: Block, style: Style = "pyg") -> None:
         super().__init__()
         outer = replace(block, act=None) if style == "lrgb" else block
-        self.first = nn.Linear(channels, channels)
+        self.first = block.linear(channels, channels)
         self.inner = Tail() if style == "linear" else block.inner(style == "lrgb")
-        self.second = None if style == "linear" else nn.Linear(channels, channels)
+        self.second = None if style == "linear" else block.linear(channels, channels)
         self.tail = outer.tail(channels)
 
     def forward(self, state: State, graph: Graph) -> State:
         assert state.edge_attr is not None
-        x, lin = self.tail.before(state.x), self.first
-        relu = self.inner.relu and not self.inner.dropout
-        hidden = ops.edge_conv(x, state.edge_attr, graph, lin.weight, lin.bias, relu)
+        tail, inner, lin = self.tail, self.inner, self.first
+        inputs = tail.before(state.x, graph), state.edge_attr, graph
+        if fusable(lin):
+            relu = inner.relu and not inner.dropout and unobserved(inner, Tail)
+            hidden = ops.edge_conv(*inputs, lin.weight, lin.bias, relu, sizes_of(lin, graph))
+            hidden = hidden if relu else inner(hidden)
+        else:
+            hidden = inner.after(lin, ops.edge_aggregate(*inputs), graph=graph)
         if self.second is None:
-            return state.with_x(self.tail(hidden, state.x))
-        hidden = hidden if relu else self.inner(hidden)
-        return state.with_x(self.tail.after(self.second, hidden, state.x))
+            return state.with_x(tail(hidden, state.x, graph))
+        return state.with_x(tail.after(self.second, hidden, state.x, graph=graph))
 
 
 @register_backbone("gine")
+@packed
 def gine(channels: int, num_layers: int, block: Block, style: Style = "pyg") -> list[GINE]:
     """Sum of neighbours with their edge features, then an MLP."""
     return [GINE(channels, block, style) for _ in range(num_layers)]

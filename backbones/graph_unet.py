@@ -4,8 +4,10 @@ import warnings
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.nn import MessagePassing, models
 
 from immpnn.backbones.factory import register_backbone
+from immpnn.graph import Graph
 from immpnn.registry import check_count
 
 _TOP_K = "top-k pooling breaks ties by position"
@@ -17,16 +19,17 @@ class GraphUNet(nn.Module):
     """A whole Graph U-Net as one layer. As a baseline, use it with scales=0 and num_layers=1."""
 
     def __init__(self, channels: int, depth: int = 3, ratio: float = 0.5) -> None:
-        from torch_geometric.nn import models
-
         super().__init__()
         if not 0 < ratio < 1:
             raise ValueError(f"Expected 'ratio' between 0 and 1, got {ratio}.")
         depth = check_count("depth", depth, 1, 64)
         self.net = models.GraphUNet(channels, channels, channels, depth, ratio)
         self.waives = {"equivariance": _TOP_K, "cost": _SQUARE}
+        for part in self.net.modules():  # most run on pooled graphs, so a mask goes in as weights
+            if isinstance(part, MessagePassing):
+                part.explain = False
 
-    def forward(self, x: Tensor, edge_index: Tensor, batch: Tensor) -> Tensor:
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
         if not len(x):
             return x
         # Sparse products are in beta, and have no half precision.
@@ -34,4 +37,6 @@ class GraphUNet(nn.Module):
             warnings.catch_warnings(action="ignore", category=UserWarning),
             torch.autocast(x.device.type, enabled=False),
         ):
-            return self.net(x.to(next(self.parameters()).dtype), edge_index, batch)
+            x = x.to(next(self.parameters()).dtype)
+            masks = [] if graph.edge_mask is None else [graph.edge_mask.to(x.dtype)]
+            return self.net(x, graph.edge_index, graph.graph_index, *masks)

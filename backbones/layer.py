@@ -6,6 +6,7 @@ from inspect import Parameter, signature
 from torch import Tensor, nn
 
 from immpnn.backbones.block import Block
+from immpnn.backbones.masks import masked
 from immpnn.backbones.norm import BatchNorm
 from immpnn.backbones.protocol import State
 from immpnn.backbones.stock import is_stock, try_out
@@ -15,7 +16,7 @@ _SUPPLIED: dict[str, Callable[[State, Graph], object]] = {
     "graph": lambda state, graph: graph,
     "edge_index": lambda state, graph: graph.edge_index,
     "edge_weight": lambda state, graph: (
-        None if graph.edge_weight is None else graph.edge_weight.to(state.x.dtype)
+        None if (weight := graph.message_weight) is None else weight.to(state.x.dtype)
     ),
     "edge_attr": lambda state, graph: state.edge_attr,
     "batch": lambda state, graph: graph.graph_index,
@@ -63,8 +64,14 @@ class Lifted(nn.Module):
             )
 
     def forward(self, state: State, graph: Graph) -> State:
+        if graph.edge_mask is None:
+            return self._run(state, graph)
+        with masked(self.layer, graph) as rest:
+            return self._run(state, rest)
+
+    def _run(self, state: State, graph: Graph) -> State:
         arguments = {name: _SUPPLIED[name](state, graph) for name in self.arguments}
-        x = self.tail.before(state.x)
+        x = self.tail.before(state.x, graph)
         if state.edge_attr is None:
             arguments.pop("edge_attr", None)
         out = self.layer(state.with_x(x) if self.takes_state else x, **arguments)
@@ -75,7 +82,7 @@ class Lifted(nn.Module):
                 f"{self.name} must keep the shape of its input: expected {list(state.x.shape)}, "
                 f"got {found}. Build it with as many output channels as input channels."
             )
-        return State(self.tail(update, state.x), edge_attr, state.x0)
+        return State(self.tail(update, state.x, graph), edge_attr, state.x0)
 
 
 def _is_required(p: Parameter) -> bool:

@@ -1,5 +1,6 @@
 """GraphSAGE (Hamilton et al., 2017)."""
 
+from functools import partial
 from typing import Literal
 
 import torch
@@ -7,9 +8,9 @@ from torch import Tensor, nn
 
 from immpnn import ops
 from immpnn.backbones.block import Block
-from immpnn.backbones.factory import register_backbone
+from immpnn.backbones.factory import packed, register_backbone
+from immpnn.backbones.linear import apply
 from immpnn.backbones.protocol import State
-from immpnn.backbones.tail import apply
 from immpnn.graph import Graph, memoised
 
 
@@ -21,24 +22,21 @@ class SAGE(nn.Module):
     def __init__(self, channels: int, block: Block, aggr: str = "mean") -> None:
         super().__init__()
         self.aggr, self.lstm = aggr, nn.LSTMCell(channels, channels) if aggr == "lstm" else None
-        self.lin, self.own = (
-            nn.Linear(channels, channels),
-            nn.Linear(channels, channels, bias=False),
-        )
+        self.lin = block.linear(channels, channels)
+        self.own = block.linear(channels, channels, bias=False)
         self.tail = block.tail(channels)
         if aggr == "lstm":
             self.waives = {"equivariance": "an LSTM reads the neighbours in the order of the edges"}
 
     def forward(self, state: State, graph: Graph) -> State:
-        x = self.tail.before(state.x)
-        own = apply(self.own, x)
-        if self.aggr == "mean":
-            update = apply(self.lin, x, matrix=ops.adjacency(graph, True), residual=own)
-        elif self.lstm is None:
-            update = apply(self.lin, ops.aggregate_max(x, ops.adjacency(graph)), residual=own)
-        else:
-            update = apply(self.lin, _read_neighbours(self.lstm, x, graph), residual=own)
-        return state.with_x(self.tail(update, state.x))
+        x = others = self.tail.before(state.x, graph)
+        mean = ops.adjacency(graph, True) if self.aggr == "mean" else None
+        if self.lstm is not None:
+            others = _read_neighbours(self.lstm, x, graph)
+        elif mean is None:
+            others = ops.aggregate_max(x, ops.adjacency(graph))
+        update = apply(self.lin, others, graph, mean, residual=apply(self.own, x, graph))
+        return state.with_x(self.tail(update, state.x, graph))
 
 
 def _read_neighbours(cell: nn.LSTMCell, x: Tensor, graph: Graph) -> Tensor:
@@ -65,6 +63,7 @@ def _schedule(graph: Graph) -> tuple[Tensor, list[int], Tensor]:
 
 
 @register_backbone("sage")
+@partial(packed, unless={"aggr": "lstm"})
 def sage(
     channels: int, num_layers: int, block: Block, aggr: Literal["mean", "max", "lstm"] = "mean"
 ) -> list[SAGE]:

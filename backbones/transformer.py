@@ -9,8 +9,8 @@ from torch.nn import functional as F
 from immpnn import ops
 from immpnn.backbones.block import Block, check_heads
 from immpnn.backbones.factory import register_backbone
+from immpnn.backbones.linear import Linear
 from immpnn.backbones.protocol import State
-from immpnn.backbones.tail import Linear
 from immpnn.graph import Graph
 
 MAX_SCORES = 2**29  # 2 GiB of float32 per layer
@@ -33,9 +33,9 @@ class Transformer(nn.Module):
         self.out, self.tail = nn.Linear(channels, channels), block.tail(channels)
 
     def forward(self, state: State, graph: Graph) -> State:
-        qkv = self.qkv(self.tail.before(state.x))
+        qkv = self.qkv(self.tail.before(state.x, graph))
         mean = self._attend(qkv, self.edge_bias(state.edge_attr), graph) if len(qkv) else state.x
-        return state.with_x(self.tail.after(self.out, mean, state.x))
+        return state.with_x(self.tail.after(self.out, mean, state.x, graph=graph))
 
     def _attend(self, qkv: Tensor, edge_bias: Tensor, graph: Graph) -> Tensor:
         graphs, n = graph.num_graphs, int(graph.local_index.max()) + 1

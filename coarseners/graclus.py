@@ -34,7 +34,7 @@ class Graclus(Matcher):
         if not self.weighted:
             return turn
         weight = graph.strength
-        degree = ops.scatter_sum(weight, graph.edge_index[0], graph.num_nodes)
+        degree = ops.exact_sum(weight, graph.edge_index[0], graph.num_nodes)
         cut = (weight / degree.take(graph.edge_index)).nan_to_num(0).sum(0)
         turn_rank, cut_rank = (part.unique(return_inverse=True)[1] for part in (turn, cut))
         return (turn_rank * graph.num_edges + cut_rank).double()

@@ -27,7 +27,7 @@ class Louvain:
     passes: int = 1
     pool_size: int = 8
 
-    reads_weights = True
+    reads_weights = any_order = True
 
     def __post_init__(self) -> None:
         if not 0 < self.resolution < torch.inf:

@@ -40,11 +40,24 @@ class Matcher(Seeded):
         return _pair_leftovers(graph, labels, keys) if self.two_hop else labels
 
 
+def match_by(graph: Graph, keys: Tensor, score: Tensor) -> Tensor:
+    """`ops.match`, where the better of an edge's two directions counts."""
+    return ops.match(graph, keys, _both_ways(graph, score))
+
+
+def _both_ways(graph: Graph, score: Tensor) -> Tensor:
+    reverse = graph.edge_index[1].argsort(stable=True)  # the edges are sorted and symmetric
+    return torch.maximum(score, score.take(reverse))
+
+
 def _pair_leftovers(graph: Graph, labels: Tensor, keys: Tensor) -> Tensor:
     """Single nodes meet at their busiest neighbour, isolated ones at their graph, and pair up."""
     n, (source, target) = graph.num_nodes, graph.edge_index
     single = (labels.bincount(minlength=n).take(labels) == 1).nonzero().view(-1)
-    busiest = ops.scatter_max(graph.degree.take(source) * n + source, target, n) % max(n, 1)
+    # Of equally busy neighbours, the last by name is taken.
+    order = torch.arange(n, device=graph.device) if graph._names is None else keys.argsort()
+    merit = (graph.degree * n + order.argsort()).take(source)
+    busiest = ops.scatter_max(merit, target, n) % max(n, 1)
     meeting = busiest.where(graph.degree > 0, n + graph.graph_index)
     return labels.scatter(0, single, ops.bunch(single, meeting.take(single), keys.take(single), 2))
 
@@ -65,8 +78,7 @@ class _Scored(Matcher):
                 f"The score {vars(self)['__name__']!r} must return one number per edge: "
                 f"expected shape [{graph.num_edges}], got {found}."
             )
-        reverse = graph.edge_index[1].argsort(stable=True)  # the edges are sorted and symmetric
-        return torch.maximum(score, score.take(reverse))
+        return _both_ways(graph, score)
 
     # Not offered: a score such as `w / w.max()` would then depend on a graph's batch mates.
     batched = None  # type: ignore[assignment]

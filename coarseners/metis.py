@@ -34,7 +34,7 @@ class Metis:
     size: int = 2
     pool_size: int = 8
 
-    reads_weights = True
+    reads_weights = any_order = True
 
     def __post_init__(self) -> None:
         check_count("size", self.size, 2, BLOCK)

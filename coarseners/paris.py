@@ -27,7 +27,7 @@ class Paris:
     size: int = 2
     max_nodes: int = 20_000
 
-    reads_weights = True
+    reads_weights = any_order = True
     pool_size = 1
 
     def __post_init__(self) -> None:

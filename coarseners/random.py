@@ -14,5 +14,7 @@ from immpnn.graph import Graph
 class RandomMatching(Matcher):
     """A maximal matching over uniformly shuffled edges."""
 
+    reads_weights = False
+
     def priority(self, graph: Graph, keys: Tensor) -> None:
         return None

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from immpnn.backbones import State, from_functions, from_pyg, register_backbone
     from immpnn.coarseners import from_score, register_coarsener
-    from immpnn.engine import Interleaved
+    from immpnn.engine import Interleaved, recalibrate, register_scale_features
     from immpnn.experiments.stored import load as load
     from immpnn.graph import Graph
     from immpnn.hierarchy import Hierarchy, build_hierarchy
     from immpnn.hierarchy.transform import Precoarsen
+    from immpnn.mixers import register_mixer
     from immpnn.model import IMMPNN
+    from immpnn.poolings import register_pooling
 
 # `load` is left out, or a star import would bring in all that training needs.
 __all__ = [
@@ -25,8 +27,12 @@ __all__ = [
     "from_functions",
     "from_pyg",
     "from_score",
+    "recalibrate",
     "register_backbone",
     "register_coarsener",
+    "register_mixer",
+    "register_pooling",
+    "register_scale_features",
 ]
 
 # Names load on first use, so that `immpnn --help` does not wait seconds for torch and PyG.
@@ -42,8 +48,12 @@ _HOMES = {
     "from_pyg": "backbones",
     "from_score": "coarseners",
     "load": "experiments.stored",
+    "recalibrate": "engine",
     "register_backbone": "backbones",
     "register_coarsener": "coarseners",
+    "register_mixer": "mixers",
+    "register_pooling": "poolings",
+    "register_scale_features": "engine",
 }
 _SUBPACKAGES = (
     "analysis",
@@ -51,7 +61,9 @@ _SUBPACKAGES = (
     "coarseners",
     "data",
     "experiments",
+    "mixers",
     "ops",
+    "poolings",
     "registry",
     "testing",
 )

@@ -1,6 +1,6 @@
-"""Plug-ins by name: the registry behind coarseners, backbones and datasets."""
+"""Plug-ins by name: the registry behind every part that users can swap."""
 
-from immpnn.registry.names import check_choice, check_count, unknown
+from immpnn.registry.names import check_choice, check_count, check_flag, check_rate, unknown
 from immpnn.registry.options import check_options, options_of
 from immpnn.registry.registry import Registry, Spec
 
@@ -9,7 +9,9 @@ __all__ = [
     "Spec",
     "check_choice",
     "check_count",
+    "check_flag",
     "check_options",
+    "check_rate",
     "options_of",
     "unknown",
 ]

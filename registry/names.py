@@ -1,7 +1,8 @@
-"""The errors for a name, a choice or a count that is not among the valid ones."""
+"""The errors for a name, a choice, a number or a flag that is not among the valid ones."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any
 
 
@@ -31,3 +32,19 @@ def check_count(name: str, value: Any, least: int, most: int) -> int:
     if not least <= value <= most:
         raise ValueError(f"Expected '{name}' from {least:,} to {most:,}, got {int(value):,}.")
     return int(value)
+
+
+def check_rate(name: str, value: Any) -> float:
+    """`value` as a float, if it is a share from 0 to 1."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"Expected '{name}' to be a number from 0 to 1, got {value!r}.")
+    if not 0 <= float(value) <= 1:
+        raise ValueError(f"Expected '{name}' to be a number from 0 to 1, got {value!r}.")
+    return float(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """`value`, if it is `True` or `False`, numpy's included."""
+    if type(value).__name__ not in ("bool", "bool_"):
+        raise TypeError(f"Expected '{name}' to be True or False, got {value!r:.80}.")
+    return bool(value)

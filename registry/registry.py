@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from importlib.metadata import entry_points
+from inspect import Parameter
 from pkgutil import resolve_name
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from immpnn.registry.names import unknown
-from immpnn.registry.options import check_options
+from immpnn.registry.options import check_options, options_of
 
 T = TypeVar("T")
 Plugin = TypeVar("Plugin", bound=Callable[..., Any])
@@ -23,6 +24,8 @@ class Registry(Generic[T]):
             `immpnn.<kind>s`.
         given: How many leading arguments the library passes to a plug-in. The rest are options.
         build: Makes the finished object from a plug-in and its checked options.
+        supplied: Keywords that the library passes to a plug-in that names them, with their
+            defaults. They are no options.
 
     >>> shapes = Registry("shape", lambda plugin: 0, lambda plugin, options: plugin(**options))
     >>> @shapes.register("square")
@@ -37,8 +40,10 @@ class Registry(Generic[T]):
         kind: str,
         given: Callable[[Any], int],
         build: Callable[[Any, dict[str, Any]], T],
+        supplied: Mapping[str, Any] | None = None,
     ) -> None:
         self.kind, self.given, self._build = kind, given, build
+        self._supplied = supplied or {}
         self._plugins: dict[str, Callable[..., Any]] = {}
 
     def register(self, name: str, *, replace: bool = False) -> Callable[[Plugin], Plugin]:
@@ -84,8 +89,13 @@ class Registry(Generic[T]):
                 "Expected 'module:attr', with the module installed or on PYTHONPATH."
             ) from error
 
-    def create(self, spec: Spec) -> T:
-        """Build what `spec` describes."""
+    def options(self, plugin: Callable[..., Any]) -> dict[str, Parameter]:
+        """The parameters of `plugin` that a user may set."""
+        found = options_of(plugin, self.given(plugin))
+        return {name: p for name, p in found.items() if name not in self._supplied}
+
+    def resolve(self, spec: Spec) -> tuple[Any, dict[str, Any]]:
+        """The plug-in that `spec` names, and its options, unchecked."""
         options = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
         name = options.pop("name", None)
         plugin = self.find(name) if isinstance(name, str) else name
@@ -94,8 +104,19 @@ class Registry(Generic[T]):
                 f"Expected the {self.kind} as a name, 'module:attr', a mapping with the key "
                 f"'name', or a callable. Got {spec!r}."
             )
+        return plugin, options
+
+    def create(self, spec: Spec, **supplied: Any) -> T:
+        """Build what `spec` describes."""
+        plugin, options = self.resolve(spec)
+        name, given = spec.get("name") if isinstance(spec, Mapping) else spec, self.given(plugin)
         owner = f"{self.kind.capitalize()} {name if isinstance(name, str) else _origin(name)!r}"
-        return self._build(plugin, check_options(owner, plugin, self.given(plugin), options))
+        for key in options.keys() & self._supplied:
+            raise ValueError(f"{owner}: {key!r} comes from the model. Leave it out.")
+        if self._supplied:
+            named = options_of(plugin, given)
+            options |= {k: v for k, v in {**self._supplied, **supplied}.items() if k in named}
+        return self._build(plugin, check_options(owner, plugin, given, options))
 
     def _installed(self) -> dict[str, str]:
         return {e.name.lower(): e.value for e in entry_points(group=f"immpnn.{self.kind}s")}

@@ -1,144 +1,78 @@
-"""Batch-norm statistics that belong to the weights they are used with.
+"""Batch-norm statistics that belong to the weights they are used with."""
 
-Where most nodes look alike, a channel is nearly constant: one optimiser step moves its mean by
-several times its spread. Training does not notice, since it subtracts each batch's own mean. A
-running average lags some ten steps behind, so in `eval()` such a channel is off by many standard
-deviations, and a model that has learnt its task falls to chance. No momentum cures that, because
-even the last batch's statistics predate the last step. They must be measured again.
-"""
-
-from collections import deque
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable, Mapping
+from copy import copy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
-from immpnn.engine.inputs import Inputs
-from immpnn.graph import Graph, transformed
-from immpnn.hierarchy import Hierarchy
-
-MAX_CALLS = 8
-MAX_ENTRIES = 2**26  # of features and edges, over all calls but the last
+from immpnn.hierarchy import Sampler
 
 
-class _Call(NamedTuple):
-    x: Tensor
-    edge_attr: Tensor | None
-    graph: Graph
-    clusters: tuple[Tensor, ...]
+def recalibrate(model: nn.Module, batches: Iterable[Any]) -> None:
+    """Measure the statistics of every batch norm in `model` afresh, with its present weights.
 
-    @property
-    def entries(self) -> int:
-        edges = 0 if self.edge_attr is None else self.edge_attr.numel()
-        return self.x.numel() + edges + 4 * self.graph.num_edges
+    Where most nodes look alike, a channel is nearly constant, and one optimiser step moves its mean
+    by several times its spread. Training does not notice, since it subtracts each batch's own mean.
+    A running average lags some ten steps behind, so in `eval()` a model that has learnt its task
+    can fall to chance. No momentum cures that, because even the last batch's statistics predate the
+    last step. Call this after training steps, before you score or save the model.
 
-    def repeats(self, other: "_Call") -> bool:
-        own = self.graph
-        same_graph = other.graph.equals(own.edge_index, own.num_nodes, own.batch, own.edge_weight)
-        pairs = (self.x, other.x), (self.edge_attr, other.edge_attr)
-        return same_graph and all(a is None or b is None or torch.equal(a, b) for a, b in pairs)
+    Dropout is off meanwhile, and hierarchies are drawn as in training, from a fixed seed. Modes,
+    gradients and the global generators stay as they were.
 
+    Args:
+        model: Any module. It need not be ours, and may contain one of ours.
+        batches: A few batches of training data: each a `Data`, a `Batch`, or a tuple or mapping of
+            the arguments of a call. They count by their number of nodes.
 
-class Calibrated(nn.Module):
-    """A module that replays its last few training calls to measure its batch norms afresh.
-
-    It does so when it enters `eval()` or is saved, copied or moved, if its weights have changed.
-    Without a batch norm it remembers nothing.
+    >>> from immpnn import IMMPNN
+    >>> model = IMMPNN(3, 8, 2, num_layers=2, norm="batch")
+    >>> recalibrate(model, [(torch.randn(4, 3), torch.tensor([[0, 1], [1, 2]]))])
     """
+    if isinstance(batches, Tensor) or hasattr(batches, "stores"):
+        raise TypeError("Expected several batches, got one. Put it in a list: [data].")
+    modes = {module: module.training for module in model.modules()}
+    norms = {m: m.momentum for m in modes if isinstance(m, _BatchNorm) and m.track_running_stats}
+    if not norms:
+        return
+    before = [(buffer, buffer.clone()) for norm in norms for buffer in norm.buffers()]
+    gpus = list({buffer.device for buffer, _ in before if buffer.is_cuda})
+    try:
+        for module in modes:
+            module.training = module in norms or isinstance(module, Sampler)
+        with torch.no_grad(), torch.random.fork_rng(gpus):
+            torch.default_generator.manual_seed(0)
+            _measure(model, batches, norms)
+        before = [pair for pair in before if not pair[0].is_floating_point()]  # the counters
+    finally:
+        for buffer, value in before:
+            buffer.data.copy_(value)
+        for module, training in modes.items():
+            module.training = training
+        for norm, momentum in norms.items():
+            norm.momentum = momentum
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._calls: deque[_Call] = deque(maxlen=MAX_CALLS)
-        self._weights_then: list[Tensor] = []
-        self._has_norm: bool | None = None
-        self._compiled: Callable[..., Tensor] | None = None
 
-    def compute(self, x: Tensor, edge_attr: Tensor | None, hierarchy: Hierarchy) -> Tensor:
-        """The output for checked inputs and one hierarchy."""
-        raise NotImplementedError
+def _measure(model: nn.Module, batches: Iterable[Any], norms: Iterable[_BatchNorm]) -> None:
+    device, seen = next(iter(norms)).running_mean.device, 0  # type: ignore[union-attr]
+    for batch in batches:
+        named = dict(batch) if isinstance(batch, Mapping) else {}
+        given = () if named else tuple(batch) if isinstance(batch, tuple | list) else (batch,)
+        first = given[0] if given else named.get("x", next(iter(named.values())))
+        rows = len(first) if isinstance(first, Tensor) else getattr(first, "num_nodes", None) or 1
+        seen += rows
+        for norm in norms:
+            norm.momentum = rows / max(seen, 1)
+        model(*(_on(v, device) for v in given), **{k: _on(v, device) for k, v in named.items()})
+    if not seen:
+        raise ValueError("Expected at least one batch with nodes, got none. Is the iterator spent?")
 
-    @torch.compiler.disable
-    def _remember(self, inputs: Inputs) -> None:
-        if self._has_norm is None:
-            self._has_norm = any(isinstance(m, nn.BatchNorm1d) for m in self.modules())
-        if not self._has_norm or transformed():
-            return
-        calls, hierarchy = self._calls, inputs.hierarchies[0]
-        if not torch.is_grad_enabled():  # the caller is measuring the statistics, as in SWA
-            calls.clear()
-            return
-        if not calls:
-            self._weights_then = [p.detach().clone() for p in self.parameters()]
-        edge_attr = None if inputs.edge_attr is None else inputs.edge_attr.detach().clone()
-        graph = hierarchy.graphs[0]._map(Tensor.detach)
-        call = _Call(inputs.x.detach().clone(), edge_attr, graph, hierarchy.clusters)
-        if calls and call.repeats(calls[-1]):  # full-batch training
-            calls.pop()
-        while sum(old.entries for old in calls) > MAX_ENTRIES:
-            calls.popleft()
-        calls.append(call)
 
-    def _calibrate(self) -> None:
-        calls, then = list(self._calls), self._weights_then
-        self._calls, self._weights_then = deque(maxlen=MAX_CALLS), []
-        if not calls or all(map(torch.equal, then, self.parameters())):
-            return
-        modes = {module: module.training for module in self.modules()}
-        norms = {m: m.momentum for m in modes if isinstance(m, nn.BatchNorm1d) and m.training}
-        try:
-            for module in modes:  # dropout stays off, as it will be when the statistics are used
-                module.training = module in norms
-            seen = 0
-            for x, edge_attr, graph, clusters in calls:
-                seen += graph.num_nodes
-                for norm in norms:
-                    norm.momentum = graph.num_nodes / max(seen, 1)
-                with torch.no_grad():
-                    self.compute(x, edge_attr, Hierarchy.over(graph, clusters))
-        finally:
-            for module, training in modes.items():
-                module.training = training
-            for norm, momentum in norms.items():
-                norm.momentum = momentum
-
-    def train(self, mode: bool = True) -> Self:
-        if not mode:
-            self._calibrate()
-        return super().train(mode)
-
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        self._calibrate()
-        return super()._apply(fn, recurse)
-
-    def _save_to_state_dict(self, *args: Any, **kwargs: Any) -> None:
-        self._calibrate()
-        super()._save_to_state_dict(*args, **kwargs)
-
-    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
-        self._calls.clear()
-        super()._load_from_state_dict(*args, **kwargs)
-
-    def __getstate__(self) -> dict[str, Any]:
-        self._calibrate()
-        return {**super().__getstate__(), "_compiled": None}
-
-    def compile(self, **options: Any) -> None:
-        """`torch.compile` all but the drawing of hierarchies, as one graph that serves them all.
-
-        The defaults are `fullgraph=True, dynamic=True`.
-        """
-        options = {"fullgraph": True, "dynamic": True, **options}
-        from torch.fx.experimental import _config
-
-        # Otherwise sizes that agree by chance in the first hierarchy are assumed always to agree.
-        unrelated_sizes = _config.patch(use_duck_shape=False)  # type: ignore[attr-defined]
-        self._compiled = unrelated_sizes(torch.compile(type(self).compute, **options))
-
-    def _average(self, inputs: Inputs) -> Tensor:
-        """The mean output over the hierarchies of one call."""
-        if self.training:
-            self._remember(inputs)
-        compute = self._compiled or type(self).compute
-        outputs = [compute(self, inputs.x, inputs.edge_attr, h) for h in inputs.hierarchies]
-        return outputs[0] if len(outputs) == 1 else torch.stack(outputs).mean(0)
+def _on(value: Any, device: torch.device) -> Any:
+    """A loader's batch, moved as the training loop would. PyG's `to` works in place."""
+    if isinstance(value, Tensor):
+        return value.to(device)
+    return copy(value).to(device) if hasattr(value, "stores") else value

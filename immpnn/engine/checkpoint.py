@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils.checkpoint import checkpoint
 
 from immpnn import ops
@@ -28,15 +29,14 @@ def recomputed(
     @contextmanager
     def second_time() -> Iterator[None]:
         """With the same kernels, and without moving running statistics a second time."""
-        norms = {m: m.momentum for m in module.modules() if isinstance(m, nn.BatchNorm1d)}
-        for norm in norms:
-            norm.momentum = 0.0
+        norms = (m for m in module.modules() if isinstance(m, _BatchNorm))
+        statistics = [(b.data, b.clone()) for norm in norms for b in norm.buffers()]
         try:
             with ops.backend(backend):
                 yield
         finally:
-            for norm, momentum in norms.items():
-                norm.momentum = momentum
+            for buffer, before in statistics:
+                buffer.copy_(before)
 
     options: dict[str, Any] = {"context_fn": lambda: (nullcontext(), second_time())}
     return checkpoint(

@@ -1,93 +1,144 @@
 """From the arguments of a call to checked features and hierarchies."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from immpnn.graph import Graph
-from immpnn.graph.adjacency import structure_of, to_edge_list
+from immpnn.graph.adjacency import positions_of, structure_of, to_edge_list
 from immpnn.graph.checks import check_device, check_tensor
+from immpnn.graph.memo import count_edits
 from immpnn.hierarchy import Hierarchy, Sampler
 from immpnn.hierarchy.stored import Stored, restore
 
 
-class Inputs(NamedTuple):
+class Call(NamedTuple):
+    """The checked arguments of a call. Without a `hierarchy`, the sampler is to draw some."""
+
     x: Tensor
     edge_attr: Tensor | None
-    hierarchies: list[Hierarchy]
+    graph: Graph
+    hierarchy: Hierarchy | None
 
 
-def read_inputs(
+class Needs(NamedTuple):
+    """What a model asks of its inputs."""
+
+    edge_dim: int | None
+    scales: int | None  # of a given hierarchy, if only one number will do
+    pos: bool
+    geometry: int | None
+
+
+def read_call(
     sampler: Sampler,
-    training: bool,
-    edge_dim: int | None,
+    needs: Needs,
     x: Any,
     edge_index: Tensor | None,
     edge_weight: Tensor | None,
     edge_attr: Tensor | None,
     batch: Tensor | None,
     hierarchy: Hierarchy | None,
-) -> Inputs:
-    """The hierarchy is the given one, else the one stored on the `Data`, else newly drawn."""
+    pos: Tensor | None,
+) -> Call:
+    """The hierarchy is the given one, else the one stored on the `Data`."""
     stored, num_graphs = None, 0
     if hasattr(x, "stores"):
-        if any(value is not None for value in (edge_index, edge_weight, edge_attr, batch)):
+        if any(value is not None for value in (edge_index, edge_weight, edge_attr, batch, pos)):
             raise TypeError("Expected a Data or separate tensors, got both. Put all on the Data.")
-        data, x = x, getattr(x, "x", None)
-        edge_index, edge_weight, batch = structure_of(data)
-        edge_attr = None if edge_dim is None else data.edge_attr
+        data, (edge_index, edge_weight, batch) = x, structure_of(x)
+        x, edge_attr = getattr(data, "x", None), None if needs.edge_dim is None else data.edge_attr
+        pos = positions_of(data, needs.pos or sampler.coarsening.reads_pos)
         num_graphs = getattr(data, "num_graphs", 0)
         if "cluster_index" in data:
             stored = Stored(data.cluster_index, getattr(data, "cluster_stamp", None))
-    if x is None:
-        raise ValueError("Expected node features 'x', got none. Without any, use torch.ones(N, 1).")
-    if check_tensor("x", x).dim() == 0:
-        raise ValueError("Expected 'x' to have one row per node, got a scalar.")
-    if edge_index is None:
-        raise TypeError("Expected model(x, edge_index, ...) or model(data), got 'x' alone.")
+    _check_mode(x, edge_index, drawn=hierarchy is None and sampler.scales > 0)
 
-    edge_index, edge_weight = to_edge_list(edge_index, len(x), edge_weight)
+    edge_index, edge_weight = to_edge_list(edge_index, x.size(0), edge_weight)
+    arguments = edge_index, x.size(0), batch, edge_weight, pos
     if hierarchy is not None:
-        hierarchy = _fit(hierarchy, sampler.scales, edge_index, len(x), batch, edge_weight)
-    graph = (
-        hierarchy.graphs[0] if hierarchy else sampler.graph(edge_index, len(x), batch, edge_weight)
-    )
+        hierarchy = _fit(hierarchy, needs.scales, *arguments)
+    graph = hierarchy.graphs[0] if hierarchy else sampler.graph(*arguments)
     check_device("x", x, graph.device)
-    edge_attr = _check_edge_attr(edge_attr, edge_dim, graph)
-    if num_graphs > graph.num_graphs:  # the batch ends in graphs without nodes
+    _check_pos(graph, needs)
+    edge_attr = _check_edge_attr(edge_attr, needs.edge_dim, graph)
+    if num_graphs and num_graphs > graph.num_graphs:  # the batch ends in graphs without nodes
         graph = graph._replace(num_graphs=num_graphs)
         hierarchy = hierarchy and Hierarchy.over(graph, hierarchy.clusters)
     if hierarchy is None and stored is not None:
         hierarchy = restore(stored, graph, sampler.scales)
-    return Inputs(x, edge_attr, [hierarchy] if hierarchy else sampler.draw(graph, training))
+    return Call(x, edge_attr, graph, hierarchy)
+
+
+def _check_mode(x: Any, edge_index: Any, drawn: bool) -> None:
+    if x is None:
+        raise ValueError("Expected node features 'x', got none. Without any, use torch.ones(N, 1).")
+    if isinstance(x, Mapping):
+        raise TypeError(
+            "Expected a graph with one type of node and edge, got a dictionary of features. "
+            "Convert the HeteroData with data.to_homogeneous()."
+        )
+    if check_tensor("x", x).dim() == 0:
+        raise ValueError("Expected 'x' to have one row per node, got a scalar.")
+    if edge_index is None:
+        raise TypeError("Expected model(x, edge_index, ...) or model(data), got 'x' alone.")
+    if torch.jit.is_tracing():
+        raise RuntimeError(
+            "torch.jit.trace is not supported, since it would keep this graph for all later calls. "
+            "Use model.compile(), or torch.export.export with scales=0 or hierarchy=."
+        )
+    if drawn and torch.compiler.is_exporting():
+        raise RuntimeError(
+            "torch.export cannot draw a hierarchy, whose sizes depend on the edges. Export with "
+            "scales=0, or pass hierarchy=build_hierarchy(...)."
+        )
+
+
+def _check_pos(graph: Graph, needs: Needs) -> None:
+    if needs.pos and graph.pos is None:
+        raise ValueError(
+            "Expected positions, since the model was built with geometry or with scale_features "
+            "that read them, got none. Pass pos=..., or set data.pos."
+        )
+    if graph.pos is not None and needs.geometry not in (None, graph.pos.size(1)):
+        raise ValueError(
+            f"Expected 'pos' with {needs.geometry} columns, as geometry={needs.geometry}, got "
+            f"{list(graph.pos.shape)}. Build the model with geometry={graph.pos.size(1)}."
+        )
 
 
 def _fit(
     hierarchy: Hierarchy,
-    scales: int,
+    scales: int | None,
     edge_index: Tensor,
     num_nodes: int,
     batch: Tensor | None,
     edge_weight: Tensor | None,
+    pos: Tensor | None,
 ) -> Hierarchy:
-    """`hierarchy` with the weights of this call, if it was built for these edges."""
+    """`hierarchy` with the weights and positions of this call, if it was built for these edges."""
     if not isinstance(hierarchy, Hierarchy):
         raise TypeError(
             f"Expected 'hierarchy' to be a Hierarchy, got {type(hierarchy).__name__}. "
             "Make one with build_hierarchy or Hierarchy.from_clusters."
         )
-    if hierarchy.scales != scales:
+    if scales not in (None, hierarchy.scales):
         raise ValueError(
-            f"Expected a hierarchy of {scales} scales, like the model, got {hierarchy.scales}."
+            f"Expected a hierarchy of {scales} scales, like the model, got {hierarchy.scales}. "
+            "Only a model with share_scales=True runs with any number."
         )
     own = hierarchy.graphs[0]
-    batch = own.batch if batch is None else batch
-    if own.equals(edge_index, num_nodes, batch, edge_weight):
+    batch, pos = own.batch if batch is None else batch, own.pos if pos is None else pos
+    if torch.compiler.is_exporting():
+        _assert_same([edge_index, batch, edge_weight, pos], own)
+        return hierarchy
+    if own.equals(edge_index, num_nodes, batch, edge_weight, pos) and count_edits(hierarchy) == 0:
         return hierarchy
     check_device("hierarchy", own.edge_index, check_tensor("edge_index", edge_index).device)
     if own.num_nodes == num_nodes:
-        graph = Graph(edge_index, num_nodes, batch, edge_weight)
+        graph = Graph(edge_index, num_nodes, batch, edge_weight, pos)
         if torch.equal(_sorted_edges(graph), _sorted_edges(own)):
             return Hierarchy.over(graph, hierarchy.clusters)
     raise ValueError(
@@ -95,6 +146,16 @@ def _fit(
         f"{own.num_edges} edges, and this call has {num_nodes} nodes and other edges. Build a new "
         "one, or keep its clusters with Hierarchy.from_clusters(edge_index, N, hierarchy.clusters)."
     )
+
+
+def _assert_same(given: list[Tensor | None], own: Graph) -> None:
+    """An exported program checks, each time it runs, that its hierarchy is for the graph."""
+    message = "Expected a hierarchy built from these very edges, weights and positions."
+    for found, expected in zip(given, (own.edge_index, own.batch, own.edge_weight, own.pos)):
+        if (found is None) != (expected is None):
+            raise ValueError(message)
+        if found is not None and found is not expected:
+            torch._assert_async((found == expected).all(), message)
 
 
 def _sorted_edges(graph: Graph) -> Tensor:

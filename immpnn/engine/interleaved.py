@@ -1,136 +1,97 @@
 """Equations 17 to 21."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from immpnn import ops
-from immpnn.backbones import BACKBONES, Backbone, Block, Factory, State
-from immpnn.backbones.block import Activation, check_rate
-from immpnn.backbones.edge_dropout import with_edge_dropout
-from immpnn.engine.calibration import Calibrated
+from immpnn.backbones import State
+from immpnn.backbones.masks import MaskHolder
+from immpnn.backbones.stack import unobserved
+from immpnn.engine import formats
+from immpnn.engine.averaged import Averaged
 from immpnn.engine.checkpoint import recomputed, segments
-from immpnn.engine.inputs import Inputs, check_features, read_inputs
-from immpnn.graph import Graph
+from immpnn.engine.inputs import Call, Needs, check_features, read_call
+from immpnn.engine.layer import build_layers, edge_use, mix
+from immpnn.engine.layout import Layout, runs_of
+from immpnn.engine.spread import Spread
+from immpnn.graph import transformed
+from immpnn.graph.memo import lasting
 from immpnn.hierarchy import Hierarchy, Sampler
-from immpnn.hierarchy.build import Specs
-from immpnn.ops import REDUCTIONS
-from immpnn.registry import Spec, check_choice, check_count
+from immpnn.hierarchy.build import check_scales
+from immpnn.hierarchy.plugins import Build
+from immpnn.mixers import MIXERS
+from immpnn.options import MAX_CHANNELS, MAX_LAYERS, EngineOptions, Widths, takes
+from immpnn.poolings import POOLINGS, bind
+from immpnn.registry import Registry, Spec, check_count, options_of
 
-MAX_CHANNELS = 2**24
-MAX_LAYERS = 10_000
+
+@dataclass(frozen=True)
+class Arguments(EngineOptions):
+    channels: Widths
+    num_layers: int
 
 
-class Interleaved(Calibrated):
+class Interleaved(Averaged):
     """IM-MPNN without encoders or head, for use inside another model.
 
     It pools its input to every scale, runs a layer on each, mixes neighbouring scales, and
-    repeats. `[N, C]` goes in, and `[N, (S + 1) C]` comes out, finest scale first.
+    repeats. `[N, C_0]` goes in, and `[N, C_0 + ... + C_S]` comes out, finest scale first.
 
     Args:
-        channels: C, the width of every scale.
-        num_layers: L, the layers per scale. Scales are mixed after all but the last.
-        scales: S, the number of coarser graphs. With 0 this is the plain backbone.
-        backbone: The layer: a name, `{"name": ..., option: ...}`, `"module:attr"` or an object.
-        coarsener: How to choose clusters, in the same forms, or a list with one per scale.
-        edge_dropout: The share of edges that each layer leaves out in training.
-        edge_dim: Switches edge features on. Here they must already have C channels.
-        edge_reduce: How the features of merged edges combine: `"sum"`, `"mean"` or `"max"`.
-        scale_norm: `"batch"` or `"layer"`: normalise each layer's output, before scales mix.
-        mix: Without it, the scales meet only in the output.
-        mix_last: Mix after the last layer too.
-        share_scales: All scales use the same weights. Batch statistics stay their own.
-        freeze: Train on the one hierarchy that `eval()` uses, rather than a new one per call.
-        eval_hierarchies: In `eval()`, average the output over this many hierarchies.
-        hierarchy_seed: The seed of the first of them, as in `build_hierarchy`.
-        checkpoint: Save memory by running the layers again in the backward pass.
-
-    The other arguments, from `dropout` to `feed_forward`, are those of `Block`.
+        channels: The width of every scale, or a list with one for each. Edge features must already
+            have the first.
+        num_layers: The layers per scale.
 
     >>> engine = Interleaved(8, num_layers=2, scales=3)
     >>> engine(torch.randn(3, 8), torch.tensor([[0, 1], [1, 0]])).shape
     torch.Size([3, 32])
     """
 
-    def __init__(
-        self,
-        channels: int,
-        num_layers: int,
-        *,
-        scales: int = 3,
-        backbone: Spec = "gcn",
-        coarsener: Specs = "graclus",
-        dropout: float = 0.0,
-        residual: bool = True,
-        norm: str | None = None,
-        act: Activation = "relu",
-        root_weight: bool = False,
-        pre_norm: bool = False,
-        mlp: bool = False,
-        feed_forward: bool = False,
-        edge_dropout: float = 0.0,
-        edge_dim: int | None = None,
-        edge_reduce: str = "sum",
-        scale_norm: str | None = None,
-        mix: bool = True,
-        mix_last: bool = False,
-        share_scales: bool = False,
-        freeze: bool = False,
-        eval_hierarchies: int = 1,
-        hierarchy_seed: int = 0,
-        checkpoint: bool = False,
-    ) -> None:
+    @takes(Arguments)
+    def __init__(self, options: Arguments) -> None:
         super().__init__()
-        self.channels = check_count("channels", channels, 1, MAX_CHANNELS)
-        self.num_layers = check_count("num_layers", num_layers, 1, MAX_LAYERS)
-        if edge_dim not in (None, channels):
+        self.widths = widths = check_widths("channels", options.channels, options)
+        self.num_layers = check_count("num_layers", options.num_layers, 1, MAX_LAYERS)
+        if options.edge_dim not in (None, widths[0]):
             raise ValueError(
-                f"Expected edge_dim={channels} or None, got {edge_dim}. Interleaved has no "
-                "encoders: bring edge features to its width first, or use IMMPNN."
+                f"Expected edge_dim={widths[0]} or None, got {options.edge_dim}. Interleaved has "
+                "no encoders: bring edge features to its width first, or use IMMPNN."
             )
-        if mix_last and not mix:
+        if options.mix_last and not options.mix:
             raise ValueError("Got mix_last=True with mix=False. Choose one.")
-        self.edge_dim, self.checkpoint = edge_dim, checkpoint
-        self.edge_reduce = check_choice("edge_reduce", edge_reduce, REDUCTIONS)
-        self.sampler = Sampler(coarsener, scales, freeze, eval_hierarchies, hierarchy_seed)
-        self.block = Block(norm, act, dropout, residual, root_weight, pre_norm, mlp, feed_forward)
-        self.edge_dropout = check_rate("edge_dropout", edge_dropout)
+        self.edge_dim, self.geometry = options.edge_dim, options.geometry
+        self.checkpoint, self.transfers = options.checkpoint, options.share_scales and bool(widths[1:])
 
-        factory = BACKBONES.create(backbone)
-        stacks = [_stack(factory, channels, num_layers, self.block) for _ in range(scales + 1)]
-        self.layers = nn.ModuleList(nn.ModuleList(per_scale) for per_scale in zip(*stacks))
-        self.from_finer, self.from_coarser = (
-            nn.ModuleList(
-                nn.ModuleList(nn.Linear(channels, channels, bias=False) for _ in range(scales))
-                for _ in range(num_layers - 1 + mix_last if mix else 0)
-            )
-            for _ in range(2)
-        )
-        self.scale_norms = None
-        if scale_norm is not None:
-            make = Block(scale_norm).make_norm
-            self.scale_norms = nn.ModuleList(
-                nn.ModuleList(make(channels) for _ in stacks) for _ in range(num_layers)
-            )
-        if share_scales:
-            for group in self.children():
-                for per_scale in group.children():
-                    _tie(per_scale)
-
-        uses = {getattr(layer, "edge_features", "optional") for layer in stacks[0]}
-        self.reads_edges = uses != {"ignored"}
-        needs_constant = edge_dim is None and "required" in uses
-        self.edge_constant = nn.Parameter(torch.zeros(channels)) if needs_constant else None
+        self.sampler = Sampler(options, widths)
+        self.packs, self.layers, self.scale_norms = build_layers(widths, self.num_layers, options)
+        self.spread = Spread(widths, options, edge_use(self.layers))
+        [self.pooling] = _modules(POOLINGS, options.pooling, 1, widths, options)
+        mixes = self.num_layers - 1 + options.mix_last if options.mix and options.scales else 0
+        self.mixers = nn.ModuleList(_modules(MIXERS, options.mixer, mixes, widths, options))
+        self.explained = MaskHolder()
+        formats.mark(self, options.hierarchy_by)
+        self.register_load_state_dict_pre_hook(formats.migrate)
 
     @property
     def scales(self) -> int:
+        """The number of coarser graphs that it draws. With `share_scales`, it can be set."""
         return self.sampler.scales
+
+    @scales.setter
+    def scales(self, scales: int) -> None:
+        if check_scales(scales) != self.scales and not self.transfers:
+            raise ValueError(
+                f"Expected the {self.scales} scales that the model was built with, got {scales}. "
+                "To change them later, build it with share_scales=True and at least one scale."
+            )
+        self.sampler.scales = scales
 
     @property
     def out_channels(self) -> int:
-        return (self.scales + 1) * self.channels
+        return sum(self.widths)
 
     def forward(
         self,
@@ -140,95 +101,120 @@ class Interleaved(Calibrated):
         edge_attr: Tensor | None = None,
         batch: Tensor | None = None,
         hierarchy: Hierarchy | None = None,
+        pos: Tensor | None = None,
     ) -> Tensor:
         """Takes what `IMMPNN.forward` takes."""
-        arguments = x, edge_index, edge_weight, edge_attr, batch, hierarchy
-        return self._average(self.read(self.edge_dim, *arguments))
+        call = self.read(self.edge_dim, x, edge_index, edge_weight, edge_attr, batch, hierarchy, pos)
+        check_features("'x'", call.x, call.x.size(0), self.widths[0], "channels")
+        return self.average(call.x, call.edge_attr, self.layouts(call, call.x))
 
-    def compute(self, x: Tensor, edge_attr: Tensor | None, hierarchy: Hierarchy) -> Tensor:
-        check_features("'x'", x, x.size(0), self.channels, "channels")
-        return concatenate(self.run(x, edge_attr, hierarchy), hierarchy)
+    def compute(self, x: Tensor, edge_attr: Tensor | None, layout: Layout) -> Tensor:
+        """The paper's Figure 2."""
+        return self.concatenate(self.interleave(x, edge_attr, layout), layout.hierarchy)
 
-    @torch.compiler.disable
-    def read(self, edge_dim: int | None, *arguments: Any) -> Inputs:
-        """Check the arguments of a call and settle its hierarchies: all that waits for a device."""
-        # What is made here may serve a later training step, so it is not made in inference mode.
-        grad = torch.is_grad_enabled()
-        with torch.inference_mode(False), torch.set_grad_enabled(grad):
-            inputs = read_inputs(self.sampler, self.training, edge_dim, *arguments)
-        if self.reads_edges and (edge_dim is not None or self.edge_constant is not None):
-            for hierarchy in inputs.hierarchies:
-                hierarchy.merges  # noqa: B018
-        return inputs
-
-    def run(self, x: Tensor, edge_attr: Tensor | None, hierarchy: Hierarchy) -> list[Tensor]:
+    def interleave(self, x: Tensor, edge_attr: Tensor | None, layout: Layout) -> list[Tensor]:
         """The features of each scale after the last layer."""
-        if self.edge_constant is not None:
-            edge_attr = self.edge_constant.expand(hierarchy.graphs[0].num_edges, -1)
-        states = [State(x, edge_attr if self.reads_edges else None, x)]
-        for s in range(self.scales):
-            x, edge_attr = hierarchy.pool(states[s].x, s), states[s].edge_attr
-            if edge_attr is not None:
-                edge_attr = hierarchy.pool_edges(edge_attr, s, self.edge_reduce)
-            states.append(State(x, edge_attr, x))
-
+        states = self._first_states(x, edge_attr, layout)
         if not (self.checkpoint and torch.is_grad_enabled()):
-            return [state.x for state in self._advance(states, range(self.num_layers), hierarchy)]
-        for depths in segments(self.num_layers):
-            states = recomputed(self, self._advance, states, depths, hierarchy)
-        return [state.x for state in states]
+            states = self._advance(states, range(self.num_layers), layout)
+        else:
+            for depths in segments(self.num_layers):
+                states = recomputed(self, self._advance, states, depths, layout)
+        return layout.apart([state.x for state in states])
 
-    def _advance(self, states: list[State], depths: range, hierarchy: Hierarchy) -> list[State]:
-        """Equations 19 and 20 at each of `depths`. It replaces the entries of `states`."""
-        layers: Any = self.layers
-        norms: Any = self.scale_norms
+    def _advance(self, states: list[State], depths: range, layout: Layout) -> list[State]:
         for depth in depths:
-            for s, layer in enumerate(layers[depth]):
-                states[s] = self._layer(layer, states[s], hierarchy.graphs[s])
-                if norms is not None:
-                    states[s] = states[s].with_x(norms[depth][s](states[s].x))
-            if self.scales and depth < len(self.from_finer):
-                states[:] = self._mix(states, depth, hierarchy)
+            norms = None if self.scale_norms is None else self.scale_norms[depth]
+            states = self.layers[depth](states, layout, norms)
+            if depth < len(self.mixers) and layout.hierarchy.scales:
+                states = mix(self.mixers[depth], states, layout)
         return states
 
-    def _layer(self, layer: Backbone, state: State, graph: Graph) -> State:
-        if self.training and self.edge_dropout:
-            return with_edge_dropout(layer, state, graph, self.edge_dropout)
-        return layer(state, graph)
+    def _first_states(self, x: Tensor, edge_attr: Tensor | None, layout: Layout) -> list[State]:
+        gates = [self.sampler.coarsening.gate(s) for s in range(layout.hierarchy.scales)]
+        xs, edges = map(layout.together, self.spread(x, edge_attr, layout.hierarchy, gates))
+        return [State(x, edge_attr, x) for x, edge_attr in zip(xs, edges)]
 
-    def _mix(self, states: list[State], depth: int, hierarchy: Hierarchy) -> list[State]:
-        maps: Any = self.from_finer[depth], self.from_coarser[depth]
-        weights = ([lin.weight for lin in direction] for direction in maps)
-        xs = ops.mix([state.x for state in states], hierarchy.pools, hierarchy.unpools, *weights)
-        return [state.with_x(x) for x, state in zip(xs, states)]
+    def concatenate(self, xs: Sequence[Tensor], hierarchy: Hierarchy) -> Tensor:
+        """Equation 21: each input node beside its ancestors.
+
+        With more scales than the model was built for, the last slot holds the mean of its own and
+        all coarser ones. With fewer, the coarsest fills the slots that are left.
+        """
+        z, last = xs[-1], len(self.widths) - 1
+        if hierarchy.scales < last:
+            z = z.repeat(1, last + 1 - hierarchy.scales)
+        for s in reversed(range(hierarchy.scales)):
+            z, coarser = hierarchy.unpool(z, s), hierarchy.scales - s
+            z = torch.cat([xs[s], z], dim=1) if s < last else z.lerp(xs[s], 1 / (coarser + 1))
+        return z if unobserved(self.explained, MaskHolder) else self.explained(z)
+
+    @torch.compiler.disable
+    def read(self, edge_dim: int | None, *arguments: Any) -> Call:
+        """Check the arguments of a call. With `layouts`, this is all that waits for a device."""
+        scales = None if self.transfers else self.scales
+        needs = Needs(edge_dim, scales, self.spread.needs_pos, self.geometry)
+        return read_call(self.sampler, needs, *arguments)
+
+    @torch.compiler.disable
+    def layouts(self, call: Call, x: Tensor) -> list[Layout]:
+        """The hierarchies of a call, ready to run on. A learned coarsener sees the features `x`."""
+        with lasting():
+            given = call.hierarchy
+            found = [given] if given else self.sampler(call.graph, x, self._descend)
+            return [self._layout(hierarchy) for hierarchy in found]
+
+    def _descend(self, x: Tensor, hierarchy: Hierarchy, scale: int) -> Tensor:
+        gate = self.sampler.coarsening.gate(scale)
+        return self.spread.descend(x, bind(self.pooling, hierarchy), scale, gate)
+
+    def _layout(self, hierarchy: Hierarchy) -> Layout:
+        if transformed():  # what is derived from stand-in tensors must not outlive the call
+            hierarchy = replace(hierarchy)
+        if (mask := self.explained.mask()) is not None:
+            hierarchy = hierarchy.masked(mask)
+        hierarchy = bind(self.pooling, hierarchy)
+        widths = self.widths[:1] * len(hierarchy.graphs) if self.transfers else self.widths
+        if self.spread.pools_edges:
+            hierarchy.merges  # noqa: B018
+        if hierarchy.scales and self.mixers and getattr(self.mixers[0], "packs", False):
+            hierarchy.links  # noqa: B018
+        runs = runs_of(widths, self.packs)
+        return Layout(hierarchy, [hierarchy.packed(run.start, run.stop) for run in runs])
 
     def extra_repr(self) -> str:
-        return f"scales={self.scales}, coarsener={self.sampler.coarsening}"
+        return f"widths={list(self.widths)}, scales={self.scales}"
 
 
-def concatenate(xs: Sequence[Tensor], hierarchy: Hierarchy) -> Tensor:
-    """Equation 21: each input node beside its ancestors."""
-    z = xs[-1]
-    for s in reversed(range(hierarchy.scales)):
-        z = torch.cat([xs[s], hierarchy.unpool(z, s)], dim=1)
-    return z
-
-
-def _stack(factory: Factory, channels: int, num_layers: int, block: Block) -> Sequence[Any]:
-    layers: Any = factory(channels, num_layers, block)
-    sized = hasattr(layers, "__len__")
-    if not sized or len(layers) != num_layers or not all(isinstance(m, nn.Module) for m in layers):
-        found = [type(m).__name__ for m in layers] if sized else type(layers).__name__
-        raise TypeError(
-            f"A backbone factory must return a list of {num_layers} modules, one per layer, "
-            f"got {found}."
+def check_widths(name: str, given: Any, options: EngineOptions) -> tuple[int, ...]:
+    """The width of each scale."""
+    count = options.scales + 1
+    listed = given if isinstance(given, list | tuple) else [given] * count
+    if len(listed) != count:
+        raise ValueError(
+            f"Expected '{name}' to be a number, or a list of {count}: one for the input graph and "
+            f"one for each of scales={options.scales}. Got {len(listed)}. Change the list, or set "
+            f"scales={max(len(listed) - 1, 0)}."
         )
-    return layers
+    widths = tuple(check_count(name, width, 1, MAX_CHANNELS) for width in listed)
+    if options.share_scales and len(set(widths)) > 1:
+        raise ValueError(
+            f"Expected one width with share_scales=True, got {name}={list(widths)}. Give a number."
+        )
+    return widths
 
 
-def _tie(modules: Any) -> None:
-    """Give each of these like modules the parameters of the first."""
-    for module in modules[1:]:
-        for name, parameter in modules[0].named_parameters(remove_duplicate=False):
-            owner, _, attribute = name.rpartition(".")
-            setattr(module.get_submodule(owner), attribute, parameter)
+def _modules(
+    registry: Registry[Build], spec: Spec, count: int, widths: Sequence[int], options: EngineOptions
+) -> list[nn.Module]:
+    """So many mixers or poolings."""
+    build = registry.create(spec, shared=options.share_scales)
+    modules = [build(widths) for _ in range(count)]
+    if options.share_scales and any(any(True for _ in m.parameters()) for m in modules):
+        plugin = registry.resolve(spec)[0]
+        if isinstance(plugin, nn.Module) or "shared" not in options_of(plugin, 0):
+            raise ValueError(
+                f"With share_scales=True, expected a {registry.kind} that can share its weights, "
+                f"got {type(modules[0]).__name__}. Give its constructor a parameter 'shared'."
+            )
+    return modules

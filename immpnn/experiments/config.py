@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from types import NoneType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
+from immpnn.options import ModelOptions, is_plugin
 from immpnn.registry import unknown
 
 MAX_BUDGET = 200_000_000
@@ -41,44 +44,44 @@ class DataConfig(Section):
     encoding_steps: Annotated[Positive, Field(le=1024)] | None = None
 
 
-class ModelConfig(Section):
-    """The arguments of `IMMPNN`. The dataset supplies the outer widths, and may suggest more.
+class _Shape(Section):
+    """The widths and the depth of `IMMPNN`. The dataset supplies the outer widths.
 
     `budget` sets `hidden_channels`. It is a number of parameters, or `"plain"` for as many as the
     same model has at `scales=0`.
     """
 
     in_channels: Positive | None = None
-    hidden_channels: Positive = 64
+    hidden_channels: Positive | list[Positive] = 64
     out_channels: Positive | None = None
     num_layers: Positive = 4
-    scales: Whole | Literal["auto"] = 3
-    backbone: Plugin = "gcn"
-    coarsener: Plugin | list[Plugin] = "graclus"
-    dropout: Annotated[Number, Field(le=1)] = 0.0
-    residual: bool = True
-    norm: str | None = None
-    act: str | None = "relu"
-    root_weight: bool = False
-    pre_norm: bool = False
-    mlp: bool = False
-    feed_forward: bool = False
-    edge_dropout: Annotated[Number, Field(le=1)] = 0.0
-    edge_dim: Positive | None = None
-    edge_reduce: str = "sum"
-    readout: str | None = None
-    encoder: Plugin | None = None
-    edge_encoder: Plugin | None = None
-    head: Plugin | None = None
-    scale_norm: str | None = None
-    mix: bool = True
-    mix_last: bool = False
-    share_scales: bool = False
-    freeze: bool = False
-    eval_hierarchies: Positive = 1
-    hierarchy_seed: Whole = 0
-    checkpoint: bool = False
     budget: Annotated[Positive, Field(le=MAX_BUDGET)] | Literal["plain"] | None = None
+
+
+def _written(option: Any) -> Any:
+    """The type of a model's option as a file can give it. The model itself checks the rest."""
+    kinds = set(get_args(option.type)) or {option.type}
+    if option.name == "scales":
+        return Whole | Literal["auto"]
+    if within := option.metadata["within"]:
+        kind: Any = Positive if within[0] else Whole
+    elif is_plugin(option):
+        kind = Plugin | list[Plugin] if option.name == "coarsener" else Plugin
+    else:
+        kind = {bool: bool, float: Annotated[Number, Field(le=1)]}.get(option.type, str)
+    return kind | None if NoneType in kinds else kind
+
+
+if TYPE_CHECKING:
+
+    class ModelConfig(_Shape):
+        def __init__(self, **settings: Any) -> None: ...
+
+        def __getattr__(self, option: str) -> Any: ...
+
+else:
+    _options = {each.name: (_written(each), each.default) for each in fields(ModelOptions)}
+    ModelConfig = create_model("ModelConfig", __base__=_Shape, __module__=__name__, **_options)
 
 
 class TrainConfig(Section):

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from immpnn.experiments.config import Config, ModelConfig, name_of, validate
 from immpnn.experiments.yamls import parse, read_keys
+from immpnn.options import ModelOptions, is_plugin
 from immpnn.registry import unknown
 
 PRESETS = Path(__file__).parent / "presets"
@@ -14,7 +16,7 @@ PRESETS = Path(__file__).parent / "presets"
 Settings = dict[str, Any]
 
 _TEXT_KEYS = ("out", "data.root", "data.name")  # `out=007` is a folder, not the number 7
-_PLUGIN_KEYS = ("backbone", "coarsener", "encoder", "edge_encoder", "head")
+_PLUGIN_KEYS = [option.name for option in fields(ModelOptions) if is_plugin(option)]
 
 
 class Layer(NamedTuple):

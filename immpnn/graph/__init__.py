@@ -2,5 +2,6 @@
 
 from immpnn.graph.graph import Graph
 from immpnn.graph.memo import memoised, transformed
+from immpnn.graph.pack import Pack, pack
 
-__all__ = ["Graph", "memoised", "transformed"]
+__all__ = ["Graph", "Pack", "memoised", "pack", "transformed"]

@@ -6,9 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from immpnn.graph.checks import MAX_DIMENSIONS
+
 
 def structure_of(data: Any) -> tuple[Any, Tensor | None, Tensor | None]:
     """The adjacency, `edge_weight` and `batch` of a `Data` or `Batch`."""
+    if hasattr(data, "to_homogeneous"):
+        raise TypeError(
+            f"Expected a graph with one type of node and edge, got {type(data).__name__}. "
+            "Convert it with data.to_homogeneous()."
+        )
     adjacency = getattr(data, "edge_index", None)
     adjacency = getattr(data, "adj_t", None) if adjacency is None else adjacency
     if adjacency is None:
@@ -17,6 +24,16 @@ def structure_of(data: Any) -> tuple[Any, Tensor | None, Tensor | None]:
             "with neither. For a graph with no edges, give it an edge_index of shape [2, 0]."
         )
     return adjacency, getattr(data, "edge_weight", None), getattr(data, "batch", None)
+
+
+def positions_of(data: Any, needed: bool) -> Any:
+    """`data.pos`. Where it is not `needed`, whatever else a user keeps under that name is left."""
+    pos = getattr(data, "pos", None)
+    if needed or pos is None:
+        return pos
+    fits = isinstance(pos, Tensor) and pos.dim() == 2 and len(pos) == data.num_nodes
+    fits = fits and 0 < pos.size(1) <= MAX_DIMENSIONS and not torch.compiler.is_exporting()
+    return pos if fits and pos.isfinite().all() else None
 
 
 def to_edge_list(adjacency: Any, num_nodes: int, edge_weight: Any) -> tuple[Any, Any]:

@@ -1,7 +1,7 @@
 """Values derived from a frozen object: computed on demand, once, and kept on that object."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -23,20 +23,49 @@ def transformed() -> bool:
 
 
 def memoised(derive: Derive) -> Derive:
-    """Keep `derive(owner, *args)` on `owner`, so that it serves all layers and dies with it."""
+    """Keep `derive(owner, *args)` on `owner`, so that it serves all layers and dies with it.
+
+    `owner.weights` lists the tensors that can make such a value stale. Editing one in place
+    forgets all values, and while one takes a gradient each use derives its own.
+    """
 
     @wraps(derive)
     def lookup(owner: Any, *args: Any, **options: Any) -> Any:
-        if transformed():
+        if transformed() or (edits := count_edits(owner)) is None:
             return derive(owner, *args, **options)
-        # Tensors made in inference mode could not serve a later training step.
-        key = (derive, torch.is_inference_mode_enabled(), *args, *options.items())
-        memo = vars(owner).setdefault("_memo", {})
+        then, memo = vars(owner).get("_memo", (None, None))
+        if then != edits:
+            vars(owner)["_memo"] = edits, (memo := {})
+        key = (derive, *args, *options.items())
         if key not in memo:
-            memo[key] = derive(owner, *args, **options)
+            with lasting():
+                memo[key] = derive(owner, *args, **options)
         return memo[key]
 
     return cast(Derive, lookup)
+
+
+def count_edits(owner: Any) -> int | None:
+    """How often `owner.weights` were edited in place, or `None` if nothing derived can be kept."""
+    edits = 0
+    for weight in owner.weights:
+        if weight is not None:
+            if weight.is_inference() or (weight.requires_grad and torch.is_grad_enabled()):
+                return None
+            edits += weight._version
+    return edits
+
+
+def lasting() -> AbstractContextManager[None]:
+    """Leave inference mode, whose tensors can neither serve a training step nor show edits."""
+    return _outside_inference() if torch.is_inference_mode_enabled() else nullcontext()
+
+
+@contextmanager
+def _outside_inference() -> Iterator[None]:
+    grad = torch.is_grad_enabled()
+    with torch.inference_mode(False), torch.set_grad_enabled(grad):
+        yield
 
 
 @contextmanager
@@ -50,6 +79,6 @@ def concrete(*values: Any) -> Iterator[tuple[Any, ...]]:
         return
     with temporarily_clear_interpreter_stack():
         yield tuple(
-            debug_unwrap(value) if torch.is_tensor(value) else value._map(debug_unwrap)
+            debug_unwrap(value) if torch.is_tensor(value) else value and value._map(debug_unwrap)
             for value in values
         )

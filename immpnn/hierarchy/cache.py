@@ -39,7 +39,8 @@ class LabelCache:
 def _digest(graph: Graph) -> bytes:
     """A hash of everything that a coarsener can see."""
     digest = blake2b(digest_size=16)
-    for part in graph.edge_index, graph.edge_weight, graph.node_count, graph.edge_count:
+    counts = graph.node_count, graph.edge_count
+    for part in graph.edge_index, graph.edge_weight, *counts, graph.pos, graph._names:
         if part is not None:
             digest.update(f"{part.dtype}{part.shape}".encode())
             digest.update(part.contiguous().numpy(force=True).data)

@@ -1,36 +1,72 @@
 """Running a coarsener: what the library does around every plug-in, once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import is_dataclass
 from functools import partial
+from inspect import signature
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from immpnn import ops
+from immpnn.backbones.stack import unobserved
 from immpnn.coarseners import Coarsener
 from immpnn.graph import Graph
 from immpnn.hierarchy.cache import LabelCache
 
 
-def label(coarsener: Coarsener, graph: Graph, seeds: Tensor, cache: LabelCache | None) -> Tensor:
+def label(
+    coarsener: Any, graph: Graph, seeds: Tensor, cache: LabelCache | None, x: Tensor | None = None
+) -> Tensor:
     """Checked labels for an undirected graph or batch. They count only within each graph."""
-    batched = getattr(coarsener, "batched", None)
     if graph.num_nodes == 0:
         return graph.local_index
-    if cache is None and batched is not None:
-        return _check_labels(coarsener, batched(graph, seeds), graph)
-    label_one = partial(_label_one, coarsener)
-    order = graph.graph_index.argsort(stable=True)
-    labels = [
-        label_one(part, seed) if cache is None else cache.get(part, seed, label_one)
-        for part, seed in zip(_split(graph, order), seeds.tolist())
-        if part.num_nodes
-    ]
+    x = x.detach().clone() if x is not None and reads_features(coarsener) else None
+    if cache is not None and not getattr(coarsener, "reads_pos", False):
+        graph = graph._replace(pos=None)  # a graph that has only moved is found in the cache
+    if graph._names is None or not getattr(coarsener, "any_order", False):
+        return _label(coarsener, graph, seeds, cache, x)
+    # Isolated nodes become a graph of their own, so that they cannot affect the others.
+    part = 2 * graph.graph_index + (graph.degree == 0)
+    order = graph.names.argsort()
+    order = order.take(part.take(order).argsort(stable=True))
+    parted = graph._replace(batch=part, num_graphs=2 * graph.num_graphs, _names=None)
+    ordered = ops.contract(parted, place := order.argsort(), graph.num_nodes)._replace(_simple=True)
+    x = None if x is None else x[order]
+    labels = _label(coarsener, ordered, seeds.repeat_interleave(2), cache, x)
+    return ops.renumber(labels, ordered)[0].take(place)
+
+
+@torch.no_grad()
+def _label(
+    coarsener: Any, graph: Graph, seeds: Tensor, cache: LabelCache | None, x: Tensor | None
+) -> Tensor:
+    batched = getattr(coarsener, "batched", None)
+    is_module = isinstance(coarsener, nn.Module)
+    if cache is None and batched and (not is_module or unobserved(coarsener, type(coarsener))):
+        return _check_labels(coarsener, _call(batched, graph, seeds, x), graph)
+
+    def label_one(x: Tensor | None, part: Graph, seed: int) -> Tensor:
+        found = _call(coarsener, part, torch.Generator().manual_seed(seed), x)
+        return _check_labels(coarsener, found, part)
+
+    order, labels, start = graph.graph_index.argsort(stable=True), [], 0
+    for part, seed in zip(_split(graph, order), seeds.tolist()):
+        own, start = order[start : start + part.num_nodes], start + part.num_nodes
+        if part.num_nodes:
+            find = partial(label_one, None if x is None else x[own])
+            labels.append(find(part, seed) if cache is None else cache.get(part, seed, find))
     return order.scatter(0, order, torch.cat(labels))
 
 
-def _label_one(coarsener: Coarsener, graph: Graph, seed: int) -> Tensor:
-    return _check_labels(coarsener, coarsener(graph, torch.Generator().manual_seed(seed)), graph)
+def _call(function: Any, graph: Graph, chance: Any, x: Tensor | None) -> Any:
+    return function(graph, chance) if x is None else function(graph, chance, x)
+
+
+def reads_features(coarsener: Any) -> bool:
+    """Whether it is a module whose `forward` takes a third argument."""
+    return isinstance(coarsener, nn.Module) and len(signature(coarsener.forward).parameters) > 2
 
 
 def _split(graph: Graph, node_order: Tensor) -> Iterator[Graph]:
@@ -44,11 +80,17 @@ def _split(graph: Graph, node_order: Tensor) -> Iterator[Graph]:
         return values.index_select(-1, edge_order).split(edges, dim=-1)
 
     weights = [None] * len(nodes) if graph.edge_weight is None else per_edge(graph.edge_weight)
-    for edge_index, weight, edge_count, node_count in zip(
+
+    def per_node(values: Tensor | None) -> Sequence[Tensor | None]:
+        return [None] * len(nodes) if values is None else values[node_order].split(nodes)
+
+    for edge_index, weight, edge_count, node_count, pos, names in zip(
         per_edge(graph.local_index.take(graph.edge_index)),
         weights,
         per_edge(graph.edge_count),
         graph.node_count.take(node_order).split(nodes),
+        per_node(graph.pos),
+        per_node(graph._names),
     ):
         yield graph._replace(
             edge_index=edge_index.contiguous(),
@@ -56,6 +98,8 @@ def _split(graph: Graph, node_order: Tensor) -> Iterator[Graph]:
             batch=None,
             num_graphs=1,
             edge_weight=weight,
+            pos=pos,
+            _names=names,
             _node_count=node_count,
             _edge_count=edge_count,
         )
@@ -89,8 +133,13 @@ def _check_labels(coarsener: Coarsener, labels: object, graph: Graph) -> Tensor:
     return tensor.to(graph.device, torch.int64)
 
 
-def check_weights(coarsener: Coarsener, graph: Graph) -> None:
-    weight = graph.edge_weight
+def check_inputs(coarsener: Coarsener, graph: Graph) -> None:
+    if graph.pos is None and getattr(coarsener, "reads_pos", False):
+        raise ValueError(
+            f"Coarsener {name_of(coarsener)!r} expects positions, got none. Pass pos=..., set "
+            "data.pos, or use a coarsener that follows the edges, such as 'graclus'."
+        )
+    weight = graph.edge_weight if getattr(coarsener, "reads_weights", False) else None
     if weight is not None and (bad := ~(weight.isfinite() & (weight >= 0))).any():
         edge = int(bad.nonzero()[0])
         raise ValueError(

@@ -4,9 +4,11 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
 from immpnn.graph import Graph
-from immpnn.graph.adjacency import structure_of
+from immpnn.graph.adjacency import positions_of, structure_of
 from immpnn.hierarchy.build import Coarsening, Specs, check_scales, check_seed, same_seed
 from immpnn.hierarchy.stored import store
+from immpnn.options import HierarchyBy, choices_of
+from immpnn.registry import check_choice
 
 
 class Precoarsen(BaseTransform):
@@ -22,17 +24,27 @@ class Precoarsen(BaseTransform):
     tensor([[0, 0, 2]])
     """
 
-    def __init__(self, scales: int = 3, coarsener: Specs = "graclus", seed: int = 0) -> None:
+    def __init__(
+        self,
+        scales: int = 3,
+        coarsener: Specs = "graclus",
+        seed: int = 0,
+        by: HierarchyBy = "structure",
+    ) -> None:
         self.scales, self.seed = check_scales(scales), check_seed("seed", seed)
-        self.coarsening = Coarsening(coarsener, remember=True)
+        self.coarsening = Coarsening.alone(coarsener, remember=True)
+        self.by = check_choice("by", by, choices_of(HierarchyBy))
 
     def forward(self, data: Data) -> Data:
         edge_index, edge_weight, batch = structure_of(data)
-        graph = Graph(edge_index, data.num_nodes, batch, edge_weight)
-        hierarchy = self.coarsening.build(graph, self.scales, same_seed(graph, self.seed))
+        pos = positions_of(data, self.coarsening.reads_pos)
+        graph = Graph(edge_index, data.num_nodes, batch, edge_weight, pos)
+        seeds = same_seed(graph, self.seed)
+        hierarchy = self.coarsening.build(graph, self.scales, seeds, by=self.by)
         data.cluster_index, data.cluster_stamp = store(hierarchy)
         return data
 
     def __repr__(self) -> str:
         # PyG compares this text to notice that a dataset was processed with other settings.
-        return f"Precoarsen(scales={self.scales}, coarsener={self.coarsening}, seed={self.seed})"
+        settings = f"scales={self.scales}, coarsener={self.coarsening}, seed={self.seed}"
+        return f"Precoarsen({settings}, by={self.by!r})"

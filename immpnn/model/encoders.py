@@ -1,6 +1,7 @@
 """Encoders: from the raw features of nodes or edges to the hidden width.
 
 An encoder plug-in is a function `(in_channels, channels, block, **options) -> module`.
+As in PyG, `in_channels` may be -1: the first call then tells it.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,10 +13,10 @@ from torch import Tensor, nn
 
 from immpnn import ops
 from immpnn.backbones import Block, Tail
-from immpnn.backbones.block import check_rate
+from immpnn.backbones.linear import Linear
 from immpnn.backbones.norm import BatchNorm
-from immpnn.backbones.tail import Linear
-from immpnn.registry import Registry, check_count
+from immpnn.options import MAX_CHANNELS
+from immpnn.registry import Registry, check_count, check_rate
 
 ENCODERS: Registry[Callable[[int, int, Block], nn.Module]] = Registry(
     "encoder", lambda plugin: 3, lambda plugin, options: partial(plugin, **options)
@@ -29,10 +30,16 @@ class Encoder(nn.Linear):
         return ops.linear(x.to(self.weight.dtype), self.weight, self.bias)
 
 
+class LazyEncoder(nn.LazyLinear, Encoder):  # type: ignore[misc]
+    """Becomes an `Encoder` when its first input, or a state dict, shows the width."""
+
+    cls_to_become = Encoder
+
+
 @ENCODERS.register("linear")
 def linear(in_channels: int, channels: int, block: Block) -> nn.Module:
     """`Lin x`."""
-    return Encoder(in_channels, channels)
+    return LazyEncoder(channels) if in_channels == -1 else Encoder(in_channels, channels)
 
 
 @ENCODERS.register("activated")
@@ -42,7 +49,7 @@ def activated(
     """`Act(Dropout(Lin x))`, with the block's activation and dropout."""
     first = nn.Dropout(check_rate("input_dropout", input_dropout))
     rest = Tail(dropout=block.dropout), block.inner()
-    return nn.Sequential(first, Encoder(in_channels, channels), *rest)
+    return nn.Sequential(first, linear(in_channels, channels, block), *rest)
 
 
 @ENCODERS.register("codes")
@@ -54,20 +61,25 @@ class Codes(nn.Module):
 
     def __init__(self, in_channels: int, channels: int, block: Block, sizes: Sequence[int]) -> None:
         super().__init__()
-        if len(sizes) != in_channels:
+        if in_channels not in (len(sizes), -1):
             raise ValueError(f"Expected {len(sizes)} columns of codes, got {in_channels}.")
         sizes = [check_count("sizes", size, 1, 2**24) for size in sizes]
-        tables = [nn.init.xavier_uniform_(torch.empty(size, channels)) for size in sizes]
-        self.weight = nn.Parameter(torch.cat(tables))
+        self.weight = nn.Parameter(torch.empty(sum(sizes), channels))
         self.register_buffer("sizes", torch.tensor(sizes), persistent=False)
         self.register_buffer("offsets", self.sizes.cumsum(0) - self.sizes, persistent=False)
+        self._lengths = sizes
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for table in self.weight.detach().split(self._lengths):
+            nn.init.xavier_uniform_(table)
 
     def forward(self, x: Tensor) -> Tensor:
         codes = x.long()
         if not torch.compiler.is_compiling():
             self._check(x, codes)
-        rows = torch.arange(len(x), device=x.device).repeat_interleave(len(self.sizes))
-        picks = ops.Sparse((codes + self.offsets).flatten(), rows, (len(x), len(self.weight)))
+        rows = torch.arange(x.size(0), device=x.device).repeat_interleave(len(self.sizes))
+        picks = ops.Sparse((codes + self.offsets).flatten(), rows, (x.size(0), len(self.weight)))
         return ops.aggregate(self.weight, picks)
 
     def _check(self, x: Tensor, codes: Tensor) -> None:
@@ -98,12 +110,13 @@ class Beside(nn.Module):
     ) -> None:
         super().__init__()
         in_channels, channels = widths
-        self.columns = check_count("the encoding's columns", columns, 1, in_channels - 1)
+        most = MAX_CHANNELS if in_channels == -1 else in_channels - 1
+        self.columns = check_count("the encoding's columns", columns, 1, most)
         if channels <= check_count("size", size, 1, 2**16):
             raise ValueError(
                 f"Expected hidden_channels above the {size} of the encoding, got {channels}."
             )
-        self.base = ENCODERS.create(base)(in_channels - columns, channels - size, block)
+        self.base = ENCODERS.create(base)(max(in_channels - columns, -1), channels - size, block)
 
     def encode(self, columns: Tensor) -> Tensor:
         raise NotImplementedError

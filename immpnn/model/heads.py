@@ -13,9 +13,11 @@ from torch.nn import functional as F
 
 from immpnn import ops
 from immpnn.backbones import Block, Tail
-from immpnn.backbones.tail import Linear
+from immpnn.backbones.block import NORMS
+from immpnn.backbones.linear import Linear, apply, fusable
+from immpnn.backbones.stack import unobserved
 from immpnn.hierarchy import Hierarchy
-from immpnn.registry import Registry, check_count
+from immpnn.registry import Registry, check_choice, check_count
 
 HEADS: Registry[Callable[[int, int, int, Block], nn.Module]] = Registry(
     "head", lambda plugin: 4, lambda plugin, options: partial(plugin, **options)
@@ -31,19 +33,21 @@ class Head(nn.Module):
         self.first, self.inner = nn.Linear(in_channels, channels), block.inner(dropout=True)
         self.second = nn.Linear(channels, out_channels)
 
-    def forward(self, z: Tensor | Sequence[Tensor], hierarchy: Hierarchy | None = None) -> Tensor:
-        """`z` is the concatenation or, with their `hierarchy`, the scales that it is made of."""
-        if isinstance(z, Tensor):
-            hidden = self.inner.after(self.first, z)
-        else:
-            # Each scale meets its own block of the weight before it is unpooled, on fewer rows.
-            assert hierarchy is not None
-            blocks = self.first.weight.chunk(len(z), dim=1)
-            total = ops.linear(z[-1], blocks[-1], self.first.bias)
-            for s in reversed(range(hierarchy.scales)):
-                total = ops.linear(z[s], blocks[s], residual=total, via=hierarchy.unpools[s])
-            hidden = self.inner(total)
-        return ops.linear(hidden, self.second.weight, self.second.bias)
+    def forward(self, z: Tensor) -> Tensor:
+        return apply(self.second, self.inner.after(self.first, z))
+
+    def takes_scales(self, hierarchy: Hierarchy) -> bool:
+        """Whether `of_scales` can stand in for a call on the concatenation."""
+        linear = not hasattr(hierarchy.pooling, "unpool")
+        return linear and hierarchy.scales > 0 and unobserved(self, Head) and fusable(self.first)
+
+    def of_scales(self, xs: Sequence[Tensor], hierarchy: Hierarchy) -> Tensor:
+        """Each scale meets its own block of the weight before it is unpooled, on fewer rows."""
+        blocks = self.first.weight.split([x.size(1) for x in xs], dim=1)
+        total = ops.linear(xs[-1], blocks[-1], self.first.bias)
+        for s in reversed(range(hierarchy.scales)):
+            total = ops.linear(xs[s], blocks[s], residual=total, via=hierarchy.unpools[s])
+        return apply(self.second, self.inner(total))
 
 
 @HEADS.register("linear")
@@ -51,7 +55,8 @@ def linear(
     in_channels: int, channels: int, out_channels: int, block: Block, norm: str = "none"
 ) -> nn.Module:
     """`Lin(Norm z)`."""
-    return nn.Sequential(Block(norm).make_norm(in_channels), Linear(in_channels, out_channels))
+    check_choice("norm for a head", norm, NORMS.keys() - {"graph"})
+    return nn.Sequential(Block(norm=norm).make_norm(in_channels), Linear(in_channels, out_channels))
 
 
 @HEADS.register("lrgb_node")
@@ -91,7 +96,7 @@ def wide(
 
     After a readout, the first norm brings out the small differences between pooled graphs.
     """
-    inner = Block("batch", "gelu", dropout, residual=False)
+    inner = Block(norm="batch", act="gelu", dropout=dropout, residual=False)
     width = check_count("width", width, 1, 2**16)
     steps = nn.Sequential(inner.make_norm(in_channels))
     for _ in range(check_count("layers", layers, 1, 100) - 1):

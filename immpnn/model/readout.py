@@ -6,17 +6,18 @@ import torch
 from torch import Tensor
 
 from immpnn import ops
-from immpnn.hierarchy import Hierarchy
+from immpnn.graph import Graph
 
 
-def read_out(xs: Sequence[Tensor], hierarchy: Hierarchy, reduce: str) -> Tensor:
-    """`[graphs, (S + 1) C]`: the sum, mean or maximum of equation 21 over each graph's nodes.
+def read_out(xs: Sequence[Tensor], graphs: Sequence[Graph], reduce: str) -> Tensor:
+    """`[graphs, ΣC]`: the sum, mean or maximum of equation 21 over each graph's nodes.
 
-    The concatenation is never formed: a coarse node counts once for each input node in it.
+    Where unpooling copies, the concatenation need not be formed: a coarse node of `graphs[s]`
+    counts once for each input node in it.
     """
-    fine, parts = hierarchy.graphs[0], []
+    fine, parts = graphs[0], []
     sizes = ops.scatter_sum(fine.node_count, fine.graph_index, fine.num_graphs)
-    for x, graph in zip(xs, hierarchy.graphs):
+    for x, graph in zip(xs, graphs):
         shape = graph.num_graphs, graph.num_nodes
         if reduce == "max":
             parts.append(ops.aggregate_max(x, ops.Sparse(None, graph.graph_index, shape)))

@@ -5,17 +5,22 @@ behind the same call, and on request a Triton kernel on CUDA; see `backend`.
 """
 
 from immpnn.ops.attention import attention, weighted_aggregate
+from immpnn.ops.contraction import contract, merge_matrix, renumber, undirected
 from immpnn.ops.dispatch import backend
 from immpnn.ops.edges import edge_aggregate, edge_conv, edge_linear, gated_aggregate, weigh
-from immpnn.ops.hashing import node_keys, scramble, stream
+from immpnn.ops.geometry import centred, edge_geometry, mean_length
+from immpnn.ops.hashing import node_keys, refine, scramble, stream
 from immpnn.ops.matching import bunch, match
-from immpnn.ops.norm import batch_norm
+from immpnn.ops.mixing import Links, mix
+from immpnn.ops.norm import batch_norm, graph_norm
 from immpnn.ops.products import (
     REDUCTIONS,
+    Sizes,
     aggregate,
     aggregate_max,
+    by_runs,
+    exact_sum,
     linear,
-    mix,
     reduce_rows,
     scatter_max,
     scatter_sum,
@@ -24,15 +29,17 @@ from immpnn.ops.products import (
 from immpnn.ops.sparse import (
     Sparse,
     adjacency,
+    diagonal,
     gcn_adjacency,
     incidence,
     looped_adjacency,
     precision,
 )
-from immpnn.ops.structure import contract, merge_matrix, renumber, undirected
 
 __all__ = [
     "REDUCTIONS",
+    "Links",
+    "Sizes",
     "Sparse",
     "adjacency",
     "aggregate",
@@ -41,21 +48,29 @@ __all__ = [
     "backend",
     "batch_norm",
     "bunch",
+    "by_runs",
+    "centred",
     "contract",
+    "diagonal",
     "edge_aggregate",
     "edge_conv",
+    "edge_geometry",
     "edge_linear",
+    "exact_sum",
     "gated_aggregate",
     "gcn_adjacency",
+    "graph_norm",
     "incidence",
     "linear",
     "looped_adjacency",
     "match",
+    "mean_length",
     "merge_matrix",
     "mix",
     "node_keys",
     "precision",
     "reduce_rows",
+    "refine",
     "renumber",
     "scatter_max",
     "scatter_sum",

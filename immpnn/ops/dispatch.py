@@ -1,6 +1,7 @@
 """The one place that chooses between an op's definition and a kernel."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from functools import cache, partial, wraps
 from importlib import import_module
@@ -18,31 +19,42 @@ R = TypeVar("R")
 
 # Triton's interpreter runs its kernels on CPU tensors.
 _TRITON = "triton", "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "cuda"
+_SCALARS = frozenset([type(None), bool, int, float])
+
+
+class _Choice(threading.local):
+    name = "auto"
+
+    def __get__(self, instance: object, owner: type) -> str:
+        return self.name
+
+
+_CHOICE = _Choice()
 
 
 class backend:
-    """Choose how ops run, from now on or, in a `with` statement, until its end.
+    """Choose how this thread runs ops, from now on or, in a `with` statement, until its end.
 
     `"auto"` uses numba's kernels on the CPU, and the definitions on other devices. `"reference"`
     always runs the definitions. `"triton"` uses Triton's kernels on CUDA; they are not the default
-    there because they have yet to pass on a real GPU.
+    there because they have yet to pass on a real GPU. Each thread starts with `"auto"`.
 
     >>> with backend("reference"):
     ...     backend.current
     'reference'
     """
 
-    current = "auto"
+    current = _CHOICE
 
     def __init__(self, name: str) -> None:
-        self._previous = backend.current
-        backend.current = check_choice("backend", name, ("auto", "reference", "triton"))
+        self._previous = _CHOICE.name
+        _CHOICE.name = check_choice("backend", name, ("auto", "reference", "triton"))
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, *exception: object) -> None:
-        backend.current = self._previous
+        _CHOICE.name = self._previous
 
 
 def op(define: Callable[P, R]) -> Callable[P, R]:
@@ -54,8 +66,8 @@ def op(define: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(define)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        if not transformed() and backend.current != "reference" and not torch.jit.is_tracing():
-            package, device = ("cpu", "cpu") if backend.current == "auto" else _TRITON
+        if not transformed() and _CHOICE.name != "reference" and not torch.jit.is_tracing():
+            package, device = ("cpu", "cpu") if _CHOICE.name == "auto" else _TRITON
             if _plain((*args, *kwargs.values()), device) and not torch.is_autocast_enabled(device):
                 result = _stand_in(package, define.__name__)(*args, **kwargs)
                 if result is not NotImplemented:
@@ -79,6 +91,8 @@ def _stand_in(package: str, name: str) -> Callable[..., Any]:
 def _plain(values: Iterable[object], device: str) -> bool:
     """Whether all tensors among `values` are ordinary ones on this kind of device."""
     for value in values:
+        if type(value) in _SCALARS:
+            continue
         if isinstance(value, Sparse):
             if value.requires_grad:
                 return False
@@ -91,6 +105,6 @@ def _plain(values: Iterable[object], device: str) -> bool:
         elif isinstance(value, list | tuple):
             if not _plain(value, device):
                 return False
-        elif value is not None and isinstance(value, Tensor):
+        elif isinstance(value, Tensor):
             return False
     return True

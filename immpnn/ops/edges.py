@@ -1,42 +1,53 @@
 """Ops whose messages depend on edge features. An edge's weight scales its message."""
 
 from torch import Tensor
-from torch.nn import functional as F
 
 from immpnn.graph import Graph
 from immpnn.ops.dispatch import op
-from immpnn.ops.products import linear, scatter_sum
+from immpnn.ops.products import Sizes, aggregate, linear, scatter_sum
+from immpnn.ops.sparse import incidence
 
 
 def weigh(messages: Tensor, graph: Graph) -> Tensor:
     """`[E, C]` messages times the graph's edge weights, if it has any."""
-    weight = graph.edge_weight
+    weight = graph.message_weight
     return messages if weight is None else messages * weight.to(messages.dtype).unsqueeze(1)
 
 
 @op
 def edge_aggregate(x: Tensor, edge_attr: Tensor, graph: Graph) -> Tensor:
     """GINE's `x_i + Σ_j ReLU(x_j + e_ij)`."""
-    source, target = graph.edge_index
-    messages = weigh((x.index_select(0, source) + edge_attr).relu(), graph)
-    return x + scatter_sum(messages, target, graph.num_nodes)
+    messages = (x.index_select(0, graph.edge_index[0]) + edge_attr).relu()
+    return aggregate(messages, incidence(graph), add=x)
 
 
 @op
 def edge_conv(
-    x: Tensor, edge_attr: Tensor, graph: Graph, weight: Tensor, bias: Tensor, relu: bool
+    x: Tensor,
+    edge_attr: Tensor,
+    graph: Graph,
+    weight: Tensor,
+    bias: Tensor,
+    relu: bool,
+    sizes: Sizes = None,
 ) -> Tensor:
     """The `linear` of `edge_aggregate`."""
-    return linear(edge_aggregate(x, edge_attr, graph), weight, bias, relu=relu)
+    return linear(edge_aggregate(x, edge_attr, graph), weight, bias, sizes=sizes, relu=relu)
 
 
 @op
 def edge_linear(
-    edge_attr: Tensor, weight: Tensor, bias: Tensor, ends: Tensor, graph: Graph
+    edge_attr: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    ends: Tensor,
+    graph: Graph,
+    sizes: Sizes = None,
 ) -> Tensor:
     """`W e_ij + bias + a_i + b_j` for each edge j → i, where `ends` `[N, 2C]` is a beside b."""
     (source, target), (a, b) = graph.edge_index, ends.chunk(2, dim=1)
-    return a.index_select(0, target) + b.index_select(0, source) + F.linear(edge_attr, weight, bias)
+    both = a.index_select(0, target) + b.index_select(0, source)
+    return linear(edge_attr, weight, bias, sizes=sizes, residual=both)
 
 
 @op

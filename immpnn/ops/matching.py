@@ -1,4 +1,4 @@
-"""Greedy matching, in parallel rounds."""
+"""Greedy matching."""
 
 import torch
 from torch import Tensor
@@ -6,20 +6,15 @@ from torch import Tensor
 from immpnn.graph import Graph
 from immpnn.ops.dispatch import op
 from immpnn.ops.hashing import scramble
-from immpnn.ops.products import scatter_max
-
-# Hashed priorities need about ten rounds. Rising weights on a path, or Graclus on a clique, would
-# need n / 2, so whatever is left after this many is finished one edge at a time.
-MAX_ROUNDS = 128
-BURST = 4  # rounds between two removals of dead edges, each of which waits for the device
 
 
 @op
 def match(graph: Graph, keys: Tensor, score: Tensor | None = None) -> Tensor:
     """Take edges from best to worst, keeping each one whose ends are both still free.
 
-    An edge that beats all its live neighbours is taken whatever happens elsewhere, so rounds of
-    such edges give the same pairs as the serial loop.
+    The graph's device ranks the edges, and the host makes the one pass over them. Each choice
+    depends on earlier ones, so a GPU would need a round of launches for each link in the longest
+    such chain: hundreds around hubs, and n / 2 on a path with rising weights.
 
     Args:
         graph: As `undirected` returns it.
@@ -35,29 +30,17 @@ def match(graph: Graph, keys: Tensor, score: Tensor | None = None) -> Tensor:
     order = scramble(keys.take(edges).sum(0)).argsort()
     if score is not None:
         order = order.take(score.take(once).take(order).argsort(stable=True))
-    edges = edges.index_select(1, order)  # the best comes last
+    return first_come(edges.index_select(1, order).cpu(), graph.num_nodes).to(graph.device)
 
-    n = graph.num_nodes
-    label = torch.arange(n + 1, device=graph.device)  # edges that lose write to the spare node n
-    free = torch.ones_like(label, dtype=torch.bool)
-    for _ in range(MAX_ROUNDS // BURST):
-        if edges.size(1) == 0:
-            return label[:n]
-        rank, live = torch.arange(edges.size(1), device=graph.device), free.take(edges).all(0)
-        for _ in range(BURST):
-            best = scatter_max(rank.where(live, -1).repeat(2), edges.view(-1), n)
-            pairs = edges.where((best.take(edges) == rank).all(0), n)
-            label.scatter_(0, pairs[1], pairs[0])
-            live = free.scatter_(0, pairs.view(-1), False).take(edges).all(0)
-        edges = edges.index_select(1, live.nonzero().view(-1))
 
-    lower: dict[int, int] = {}
-    for u, v in zip(*edges.flip(1).tolist()):
-        if u not in lower and v not in lower:
-            lower[u] = lower[v] = u
-    return label[:n].index_put(
-        (label.new_tensor(list(lower)),), label.new_tensor(list(lower.values()))
-    )
+@op
+def first_come(edges: Tensor, num_nodes: int) -> Tensor:
+    """The pass of `match`, over `[2, E]` edges on the host, from the last to the first."""
+    label, taken = list(range(num_nodes)), [False] * num_nodes
+    for low, high in zip(*map(reversed, edges.tolist())):
+        if not (taken[low] or taken[high]):
+            label[high], taken[low], taken[high] = low, True, True
+    return edges.new_tensor(label)
 
 
 def bunch(nodes: Tensor, group: Tensor, keys: Tensor, size: int) -> Tensor:

@@ -1,10 +1,11 @@
-"""Batch norm together with the rest of a layer's tail."""
+"""Norms that take statistics over rows, each together with the rest of a layer's tail."""
 
 from torch import Tensor
 from torch.nn import functional as F
 
 from immpnn.ops.dispatch import op
-from immpnn.ops.products import tail
+from immpnn.ops.products import Sizes, aggregate, by_runs, tail
+from immpnn.ops.sparse import Sparse, precision
 
 
 @op
@@ -16,14 +17,44 @@ def batch_norm(
     momentum: float | None,
     eps: float = 1e-5,
     *,
+    sizes: Sizes = None,
     relu: bool = False,
     dropout: float = 0.0,
     residual: Tensor | None = None,
 ) -> Tensor:
-    """The `tail` of the normalised `x`.
+    """The `tail` of the normalised `x`. With `sizes`, each run has its own statistics too.
 
-    With a `momentum`, `x` is normalised by its own mean and variance, and the `running` ones move
-    towards them. With `None`, the `running` ones are used.
+    With a `momentum`, a run is normalised by its own mean and variance, and the `running` ones move
+    towards them. With `None`, or fewer than two rows, the `running` ones are used.
     """
-    x = F.batch_norm(x, *running, weight, bias, momentum is not None, momentum or 0.0, eps)
+
+    def normalise(rows: Tensor, *parameters: Tensor) -> Tensor:
+        own = momentum is not None and bool(rows.numel() > rows.size(1))
+        return F.batch_norm(rows, *parameters, own, momentum or 0.0, eps)  # type: ignore[arg-type, misc]
+
+    x = by_runs(normalise, x, sizes, *running, weight, bias)
     return tail(x, relu=relu, dropout=dropout, residual=residual)
+
+
+@op
+def graph_norm(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    owner: Tensor,
+    eps: float = 1e-5,
+    *,
+    relu: bool = False,
+    dropout: float = 0.0,
+    residual: Tensor | None = None,
+) -> Tensor:
+    """The `tail` of `x`, normalised by the mean and variance of the rows with the same `owner`.
+
+    `weight` and `bias` have a row for each owner.
+    """
+    average = Sparse(None, owner, (weight.size(0), x.size(0)), mean=True)
+    wide = x.to(precision(x.dtype))
+    wide = wide - aggregate(wide, average).index_select(0, owner)
+    gain = weight * (aggregate(wide.square(), average) + eps).rsqrt()
+    wide = bias.index_select(0, owner).addcmul(wide, gain.index_select(0, owner))
+    return tail(wide.to(x.dtype), relu=relu, dropout=dropout, residual=residual)

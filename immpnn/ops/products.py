@@ -1,6 +1,7 @@
 """Products with sparse and dense matrices, and what a layer does to their result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -11,6 +12,9 @@ from immpnn.ops.sparse import Sparse, precision
 from immpnn.registry import check_choice
 
 REDUCTIONS = ("sum", "mean", "max")
+
+Sizes: TypeAlias = tuple[int, ...] | None
+"""The lengths of runs of rows that each have parameters of their own, stacked along axis 0."""
 
 
 @op
@@ -24,6 +28,9 @@ def aggregate(x: Tensor, matrix: Sparse, add: Tensor | None = None) -> Tensor:
     """
     out = _messages(x, matrix)
     if matrix.target is not None:
+        shape = matrix.shape[0], *x.shape[1:]
+        if add is not None and add.shape == shape and add.dtype == precision(x.dtype) == x.dtype:
+            return add.index_add(0, matrix.target, out)
         out = scatter_sum(out, matrix.target, matrix.shape[0])
     out = out.to(x.dtype) if x.is_floating_point() else out
     return out if add is None else add + out
@@ -69,13 +76,38 @@ def scatter_max(x: Tensor, index: Tensor, rows: int) -> Tensor:
     return out.masked_fill(out == -torch.inf, 0)
 
 
+def exact_sum(x: Tensor, index: Tensor, rows: int) -> Tensor:
+    """`scatter_sum` that gives the same bits in any order, as CUDA's atomic sums do not.
+
+    Each sum is taken in whole multiples of about 2^-62 of its largest possible value.
+
+    >>> exact_sum(torch.tensor([2.0**24, 1, 1]), torch.tensor([0, 0, 0]), 1).long()
+    tensor([16777218])
+    """
+    rough, wide = scatter_sum(x, index, rows), x.detach().double()
+    counts = scatter_sum(torch.ones_like(wide), index, rows)
+    bound = (scatter_max(wide.abs(), index, rows) * counts).clamp(min=1e-280)
+    step = bound / bound.frexp()[0] * 2.0**-62
+    whole = (wide / step.index_select(0, index)).round().long()
+    exact = (scatter_sum(whole, index, rows) * step).to(x.dtype)
+    return (exact + (rough - rough.detach())).where(bound.isfinite(), rough)
+
+
+def by_runs(function: Callable[..., Tensor], x: Tensor, sizes: Sizes, *stacks: Any) -> Tensor:
+    """`function(rows, *parameters)` for each run of rows of `x`, with its share of `stacks`."""
+    if sizes is None or len(sizes) == 1:
+        return function(x, *stacks)
+    shares = ([None] * len(sizes) if s is None else s.chunk(len(sizes)) for s in stacks)
+    return torch.cat([function(*run) for run in zip(x.split(sizes), *shares)])
+
+
 @op
 def tail(
     x: Tensor, *, relu: bool = False, dropout: float = 0.0, residual: Tensor | None = None
 ) -> Tensor:
     """`residual + Dropout(ReLU(x))`, each step optional."""
     x = x.relu() if relu else x
-    x = F.dropout(x, dropout) if dropout else x
+    x = torch.native_dropout(x, dropout, True)[0] if dropout else x
     return x if residual is None else residual + x
 
 
@@ -85,6 +117,7 @@ def linear(
     weight: Tensor,
     bias: Tensor | None = None,
     *,
+    sizes: Sizes = None,
     matrix: Sparse | None = None,
     relu: bool = False,
     dropout: float = 0.0,
@@ -93,28 +126,9 @@ def linear(
 ) -> Tensor:
     """The `tail` of `matrix @ x @ weight.T + bias`, with `via @ residual` as the residual.
 
-    With GCN's matrix it is a whole GCN layer.
+    With GCN's matrix it is a whole GCN layer. With `sizes`, `matrix` must keep the runs apart.
     """
     residual = residual if via is None or residual is None else aggregate(residual, via)
     x = x if matrix is None else aggregate(x, matrix)
-    return tail(F.linear(x, weight, bias), relu=relu, dropout=dropout, residual=residual)
-
-
-@op
-def mix(
-    xs: Sequence[Tensor],
-    pools: Sequence[Sparse],
-    unpools: Sequence[Sparse],
-    from_finer: Sequence[Tensor],
-    from_coarser: Sequence[Tensor],
-) -> list[Tensor]:
-    """Equation 20: each scale adds linear maps of its children's mean and of its parent.
-
-    `xs` holds the features of the S + 1 scales. Entry s of the other arguments joins scales s and
-    s + 1. Every scale reads its neighbours' values from before the mix.
-    """
-    out = list(xs)
-    for s, (pool, unpool) in enumerate(zip(pools, unpools)):
-        out[s] = aggregate(F.linear(xs[s + 1], from_coarser[s]), unpool, add=out[s])
-        out[s + 1] = torch.add(xs[s + 1], F.linear(aggregate(xs[s], pool), from_finer[s]))
-    return out
+    x = by_runs(F.linear, x, sizes, weight, bias)
+    return tail(x, relu=relu, dropout=dropout, residual=residual)

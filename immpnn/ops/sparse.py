@@ -1,11 +1,15 @@
 """Sparse matrices as plain index tensors. Propagation, pooling and unpooling are all one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from immpnn.graph import Graph, memoised
+from immpnn.graph.pack import join
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +39,12 @@ class Sparse:
         return self.shape[1] if self.source is None else self.source.size(0)
 
     @property
+    def weights(self) -> tuple[Tensor | None]:
+        return (self.weight,)
+
+    @property
     def requires_grad(self) -> bool:
-        return self.weight is not None and self.weight.requires_grad
+        return self.weight is not None and self.weight.requires_grad and torch.is_grad_enabled()
 
     @property
     def indices(self) -> tuple[Tensor, Tensor]:
@@ -69,9 +77,9 @@ class Sparse:
         weight = None if self.weight is None else self.weight.to(dtype)
         if not self.mean or self.target is None:
             return weight
-        ones = self.target.new_ones(()).expand_as(self.target)
-        counts = ones.new_zeros(self.shape[0]).index_add_(0, self.target, ones)
-        share = counts.to(dtype).reciprocal().take(self.target)
+        ones = torch.ones_like(self.target, dtype=torch.int32)
+        share = ones.new_zeros(self.shape[0]).index_add_(0, self.target, ones).take(self.target)
+        share = share.to(dtype).reciprocal()
         return share if weight is None else weight * share
 
 
@@ -80,47 +88,80 @@ def precision(dtype: torch.dtype) -> torch.dtype:
     return torch.promote_types(dtype, torch.float32)
 
 
+def diagonal(matrices: Sequence[Sparse], shape: tuple[int, int]) -> Sparse:
+    """Like matrices along the diagonal of one, which has zeros where `shape` is larger."""
+    rows, columns = zip(*(matrix.shape for matrix in matrices))
+    weights = [matrix.weight for matrix in matrices if matrix.weight is not None]
+
+    def joined(indices: list[Any], sizes: Sequence[int]) -> Tensor:
+        if indices[0] is None:
+            return torch.arange(sum(sizes), device=matrices[0].device)
+        return join(indices, sizes)
+
+    source = joined([matrix.source for matrix in matrices], columns)
+    target = joined([matrix.target for matrix in matrices], rows)
+    return Sparse(source, target, shape, torch.cat(weights) if weights else None, matrices[0].mean)
+
+
 @memoised
 def adjacency(graph: Graph, mean: bool = False) -> Sparse:
     """The matrix that adds up, or averages, the weighted messages that arrive at each node."""
     source, target = graph.edge_index
-    return Sparse(source, target, (graph.num_nodes,) * 2, graph.edge_weight, mean)
+    return Sparse(source, target, (graph.num_nodes,) * 2, graph.message_weight, mean)
 
 
 @memoised
-def incidence(graph: Graph) -> Sparse:
+def incidence(graph: Graph, mean: bool = False) -> Sparse:
     """The matrix that adds one weighted row per edge up at the edge's target."""
-    return Sparse(None, graph.edge_index[1], (graph.num_nodes, graph.num_edges), graph.edge_weight)
+    shape = graph.num_nodes, graph.num_edges
+    return Sparse(None, graph.edge_index[1], shape, graph.message_weight, mean)
 
 
 @memoised
 def looped_adjacency(graph: Graph) -> Sparse:
     """A + I, as in PyG: each node has exactly one loop, with the weight of its own or else 1."""
-    n, edge_index, weight = graph.num_nodes, graph.edge_index, graph.edge_weight
-    nodes = torch.arange(n, device=graph.device)
-    own = None if weight is None else weight.new_ones(n)
-    if not graph._loop_free:
-        is_loop = edge_index[0] == edge_index[1]
-        if weight is not None and own is not None:
-            loops = is_loop.nonzero().view(-1)
-            last = loops.new_full([n], -1).scatter_reduce(0, edge_index[0, loops], loops, "amax")
-            own, weight = torch.cat([weight, own[:1]])[last], weight[~is_loop]
-        edge_index = edge_index[:, ~is_loop]
-    source, target = torch.cat([edge_index, nodes.expand(2, n)], dim=1)
-    weight = None if weight is None or own is None else torch.cat([weight, own])
-    return Sparse(source, target, (n, n), weight)
+    return _masked(_looped(graph), graph)
 
 
 @memoised
 def gcn_adjacency(graph: Graph, dtype: torch.dtype) -> Sparse:
-    """D^-½ (A + I) D^-½."""
-    looped, dtype = looped_adjacency(graph), precision(dtype)
+    """|D|^-½ (A + I) |D|^-½. A degree is negative only where weights are."""
+    looped, dtype = _looped(graph), precision(dtype)
     source, target = looped.indices
-    weight = (
-        torch.ones_like(source, dtype=dtype) if looped.weight is None else looped.weight.to(dtype)
-    )
-    degree = weight.new_zeros(graph.num_nodes).index_add(0, target, weight)
-    scale = degree.masked_fill(degree == 0, torch.inf).rsqrt()
-    return replace(
-        looped, weight=scale.index_select(0, source) * weight * scale.index_select(0, target)
-    )
+    if looped.weight is None:
+        ones = torch.ones_like(source, dtype=dtype)
+        scale = ones.new_zeros(graph.num_nodes).index_add_(0, target, ones).rsqrt()
+        weight = scale.index_select(0, source)
+    else:
+        weight = looped.weight.to(dtype)
+        degree = weight.new_zeros(graph.num_nodes).index_add(0, target, weight).abs()
+        scale = degree.masked_fill(degree == 0, torch.inf).rsqrt()
+        weight = scale.index_select(0, source) * weight
+    return _masked(replace(looped, weight=weight * scale.index_select(0, target)), graph)
+
+
+def _looped(graph: Graph) -> Sparse:
+    n, edge_index, weight = graph.num_nodes, graph.edge_index, graph.edge_weight
+    if weight is not None:
+        own = weight.new_ones(n)
+        if graph._between is not None:  # of a node's several loops, the last counts
+            numbers = torch.arange(graph.num_edges, device=graph.device)
+            loops = numbers.where(edge_index[0] == edge_index[1], -1)
+            last = loops.new_full([n], -1).scatter_reduce(0, edge_index[0], loops, "amax")
+            own = torch.cat([weight, own[:1]])[last]
+        weight = torch.cat([_no_loops(weight, graph), own])
+    nodes = torch.arange(n, device=graph.device).expand(2, n)
+    source, target = torch.cat([_no_loops(edge_index, graph), nodes], dim=1)
+    return Sparse(source, target, (n, n), weight)
+
+
+def _no_loops(per_edge: Tensor, graph: Graph) -> Tensor:
+    return per_edge if graph._between is None else per_edge[..., graph._between]
+
+
+def _masked(looped: Sparse, graph: Graph) -> Sparse:
+    """As in PyG, an explainer's mask comes after any normalisation and spares the loops."""
+    if graph.edge_mask is None:
+        return looped
+    mask = F.pad(_no_loops(graph.edge_mask, graph), (0, graph.num_nodes), value=1.0)
+    return replace(looped, weight=mask if looped.weight is None else looped.weight * mask)

@@ -4,24 +4,37 @@ Kernels do not check their indices. A stand-in first checks every shape, and ind
 only through a pass that has checked them.
 """
 
+from immpnn.ops.cpu.contraction import (
+    contract_edges,
+    contract_nodes,
+    is_simple,
+    locate_edges,
+    renumber,
+)
 from immpnn.ops.cpu.edge_products import edge_conv, edge_linear
+from immpnn.ops.cpu.hashing import node_keys, refine
 from immpnn.ops.cpu.kernels import KERNELS
-from immpnn.ops.cpu.matching import match
-from immpnn.ops.cpu.norm import batch_norm
-from immpnn.ops.cpu.products import linear, mix, tail
-from immpnn.ops.cpu.structure import contract_edges, is_simple, locate_edges, renumber
+from immpnn.ops.cpu.matching import first_come, match
+from immpnn.ops.cpu.mixing import mix
+from immpnn.ops.cpu.norm import batch_norm, graph_norm
+from immpnn.ops.cpu.products import linear, tail
 
 __all__ = [
     "KERNELS",
     "batch_norm",
     "contract_edges",
+    "contract_nodes",
     "edge_conv",
     "edge_linear",
+    "first_come",
+    "graph_norm",
     "is_simple",
     "linear",
     "locate_edges",
     "match",
     "mix",
+    "node_keys",
+    "refine",
     "renumber",
     "tail",
 ]

@@ -25,9 +25,9 @@ def array(tensor: Tensor | None) -> Array:
     return tensor.contiguous().numpy()
 
 
-def row(tensor: Tensor | None) -> Array:
-    """A vector as a matrix of one row."""
-    return ABSENT if tensor is None else array(tensor)[None]
+def rows(tensor: Tensor | None, count: int) -> Array:
+    """A stack of `count` vectors as a matrix."""
+    return ABSENT if tensor is None else array(tensor).reshape(count, -1)
 
 
 def empty(*shape: int) -> Tensor:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from immpnn.graph import memoised
+from immpnn.graph import Graph, memoised
 from immpnn.ops.cpu.arrays import Array, array
 from immpnn.ops.cpu.launch import compiled
 from immpnn.ops.sparse import Sparse
@@ -78,9 +78,14 @@ def order_by(keys: Array, count: int) -> tuple[Array, Array]:
     return start[:-1], order
 
 
-@compiled
-def sorted_starts(source: Array, target: Array, n: int) -> Array:
+def sorted_rows(graph: Graph) -> Array:
     """Where each node's edges start, if they are sorted with no repeats. Otherwise, nothing."""
+    source, target = array(graph.edge_index)
+    return _sorted_starts(source, target, graph.num_nodes)
+
+
+@compiled
+def _sorted_starts(source: Array, target: Array, n: int) -> Array:
     check_indices(source, n)
     check_indices(target, n)
     start = np.zeros(n + 1, np.int64)

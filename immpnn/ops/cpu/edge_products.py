@@ -8,22 +8,29 @@ import torch
 from torch import Tensor
 
 from immpnn.graph import Graph, memoised
+from immpnn.ops.cpu.arrays import ABSENT
 from immpnn.ops.cpu.kernels import KERNELS
 from immpnn.ops.cpu.products import Linear, covers_linear, linear
+from immpnn.ops.cpu.sweep import edge_operand, operand, sweep, sweep_back
 from immpnn.ops.fused.autograd import Grads, run
 from immpnn.ops.fused.edges import EdgeAggregate, covers_edges
-from immpnn.ops.fused.protocol import fits, is_matrix
-from immpnn.ops.sparse import Sparse
+from immpnn.ops.fused.protocol import is_matrix
+from immpnn.ops.products import Sizes
+from immpnn.ops.sparse import Sparse, adjacency
 
 
 def edge_linear(
-    edge_attr: Tensor, weight: Tensor, bias: Tensor, ends: Tensor, graph: Graph
+    edge_attr: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    ends: Tensor,
+    graph: Graph,
+    sizes: Sizes = None,
 ) -> Tensor:
-    if not (is_matrix(ends) and fits(ends, graph.num_nodes, 2 * weight.size(0))):
+    if not (is_matrix(ends) and ends.size(0) == graph.num_nodes and ends.size(1) % 2 == 0):
         return NotImplemented
-    return linear(
-        edge_attr, weight, bias, residual=ends.reshape(-1, weight.size(0)), via=_ends(graph)
-    )
+    halves = ends.reshape(-1, ends.size(1) // 2)
+    return linear(edge_attr, weight, bias, sizes=sizes, residual=halves, via=_ends(graph))
 
 
 @memoised
@@ -36,29 +43,38 @@ def _ends(graph: Graph) -> Sparse:
 
 
 def edge_conv(
-    x: Tensor, edge_attr: Tensor, graph: Graph, weight: Tensor, bias: Tensor, relu: bool
+    x: Tensor,
+    edge_attr: Tensor,
+    graph: Graph,
+    weight: Tensor,
+    bias: Tensor,
+    relu: bool,
+    sizes: Sizes = None,
 ) -> Tensor:
-    if not (covers_edges(x, edge_attr, graph) and covers_linear(x, weight, bias)):
+    if not (covers_edges(x, edge_attr, graph) and covers_linear(x, weight, bias, sizes)):
         return NotImplemented
-    fused = _EdgeConv(EdgeAggregate(KERNELS, graph), Linear(relu=relu))
+    fused = _EdgeConv(EdgeAggregate(KERNELS, graph), Linear(sizes, relu=relu))
     return run(fused, x, edge_attr, weight, bias)[0]
 
 
 @dataclass
 class _EdgeConv:
-    """Forms the aggregate again for the backward pass, so that it is not stored."""
+    """Forms the aggregate a tile at a time, in both passes, so that it is never stored."""
 
     first: EdgeAggregate
     second: Linear
 
     def forward(self, x: Tensor, e: Tensor, weight: Tensor, bias: Tensor) -> Sequence[Tensor]:
-        return self.second.forward(self.first.forward(x, e)[0], weight, bias, None)
+        how = self.second.draw(x.size(0), weight, bias, ABSENT)
+        total = edge_operand(x, e, adjacency(self.first.graph))
+        return [sweep(total, weight, how, sizes=self.second.sizes)]
 
     def backward(self, grads: Sequence[Tensor], needed: Sequence[bool], *inputs: Any) -> Grads:
-        x, e, weight, bias = inputs
-        [total] = self.first.forward(x, e)
-        found: Any = self.second.backward(grads, [True], total, weight, bias, None)
-        return *self.first.backward(found[:1], needed, x, e), *found[1:3]
+        x, e, weight, _ = inputs
+        grad = operand(grads[0], mask=self.second.how.mask)
+        total = edge_operand(x, e, adjacency(self.first.graph))
+        found = sweep_back(grad, weight, total, sizes=self.second.sizes)
+        return *self.first.backward(found[:1], needed, x, e), *found[1:]
 
     def define(self, x: Tensor, e: Tensor, weight: Tensor, bias: Tensor) -> Sequence[Tensor]:
         return self.second.define(self.first.define(x, e)[0], weight, bias, None)

@@ -18,20 +18,6 @@ def _ahead(a: Csr, k: int) -> int:
 
 
 @threaded
-def edge_forward(thread: int, threads: int, a: Csr, out: Array, x: Array, e: Array) -> None:
-    total = scratch(1, x.shape[1])
-    for i in range(*share(len(x), thread, threads)):
-        for k in entries(a.start, i):
-            j, edge, soon = a.column[k], a.entry[k], _ahead(a, k)
-            for c in range(0, x.shape[1], WIDTH):
-                prefetch(e, soon, c)
-                message = load(x, j, c) + load(e, edge, c)
-                add_to(total, 0, c, a.weight[k] * keep(message, positive(message)))
-        for c in range(0, x.shape[1], WIDTH):
-            store(out, i, c, load(x, i, c) + drain(total, 0, c))
-
-
-@threaded
 def edge_backward(
     thread: int, threads: int, a: Csr, to_x: Array, to_e: Array, grad: Array, x: Array, e: Array
 ) -> None:

@@ -17,7 +17,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
 
-_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
 _FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
 _BITS = ir.IntType(WIDTH)
@@ -34,10 +34,10 @@ lanes = Lanes()
 @register_model(Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, FLOATS)
 
 
-def _repeat(builder: Any, scalar: Any, count: int = WIDTH) -> Any:
+def repeat(builder: Any, scalar: Any, count: int = WIDTH) -> Any:
     empty = ir.VectorType(scalar.type, count)(None)
     first = builder.insert_element(empty, scalar, cgutils.int32_t(0))
     return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, count)(None))
@@ -46,23 +46,23 @@ def _repeat(builder: Any, scalar: Any, count: int = WIDTH) -> Any:
 def _as_lanes(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if kind == lanes:
         return value
-    return _repeat(builder, context.cast(builder, value, kind, types.float32))
+    return repeat(builder, context.cast(builder, value, kind, types.float32))
 
 
-def _call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
+def call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
     kind = ir.FunctionType(returns, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
-def _locate(context: Any, builder: Any, kind: Any, args: Any) -> tuple[Any, Any]:
+def locate(context: Any, builder: Any, kind: Any, args: Any) -> tuple[Any, Any]:
     """The address of `array[row, column]`, and how many entries the row has from there on."""
     array = context.make_array(kind)(context, builder, args[0])
     address = cgutils.get_item_pointer(context, builder, kind, array, args[1:3])
     return address, builder.sub(builder.extract_value(array.shape, 1), args[2])
 
 
-def _first(builder: Any, count: Any) -> Any:
-    limit = _repeat(builder, builder.trunc(count, cgutils.int32_t))
+def first_lanes(builder: Any, count: Any) -> Any:
+    limit = repeat(builder, builder.trunc(count, cgutils.int32_t))
     return builder.icmp_signed("<", _INTS(list(range(WIDTH))), limit)
 
 
@@ -88,15 +88,15 @@ def load(typer: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column : column + WIDTH]`, with zeros past the end of the row."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, left = _locate(context, builder, array, args)
-        address = builder.bitcast(address, _FLOATS.as_pointer())
-        out = cgutils.alloca_once(builder, _FLOATS)
+        address, left = locate(context, builder, array, args)
+        address = builder.bitcast(address, FLOATS.as_pointer())
+        out = cgutils.alloca_once(builder, FLOATS)
         with builder.if_else(builder.icmp_signed(">=", left, left.type(WIDTH))) as (whole, part):
             with whole:
-                builder.store(builder.load(address, align=4, typ=_FLOATS), out)
+                builder.store(builder.load(address, align=4, typ=FLOATS), out)
             with part:
-                masked = address, cgutils.int32_t(4), _first(builder, left), _FLOATS(None)
-                builder.store(_call(builder, "llvm.masked.load.v16f32.p0", _FLOATS, *masked), out)
+                masked = address, cgutils.int32_t(4), first_lanes(builder, left), FLOATS(None)
+                builder.store(call(builder, "llvm.masked.load.v16f32.p0", FLOATS, *masked), out)
         return builder.load(out)
 
     return lanes(array, types.intp, types.intp), emit
@@ -107,8 +107,8 @@ def store(typer: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     """`array[row, column : column + WIDTH] = value`, as far as the row goes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, left = _locate(context, builder, array, args)
-        address = builder.bitcast(address, _FLOATS.as_pointer())
+        address, left = locate(context, builder, array, args)
+        address = builder.bitcast(address, FLOATS.as_pointer())
         with builder.if_else(builder.icmp_signed(">=", left, left.type(WIDTH))) as (whole, part):
             with whole:
                 builder.store(args[3], address, align=4)
@@ -123,8 +123,8 @@ def peek(typer: Any, array: Any, row: Any, column: Any) -> Any:
     """`load` with no mask: past the end of the row, lanes hold what follows it in memory."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.bitcast(_locate(context, builder, array, args)[0], _FLOATS.as_pointer())
-        return builder.load(address, align=4, typ=_FLOATS)
+        address = builder.bitcast(locate(context, builder, array, args)[0], FLOATS.as_pointer())
+        return builder.load(address, align=4, typ=FLOATS)
 
     return lanes(array, types.intp, types.intp), emit
 
@@ -134,7 +134,7 @@ def poke(typer: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     """`store` with no mask: it overwrites what follows the row in memory."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_locate(context, builder, array, args)[0], _FLOATS.as_pointer())
+        address = builder.bitcast(locate(context, builder, array, args)[0], FLOATS.as_pointer())
         builder.store(args[3], address, align=4)
 
     return types.void(array, types.intp, types.intp, lanes), emit
@@ -145,7 +145,7 @@ def at(typer: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column]`, without the test for negative indices."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_locate(context, builder, array, args)[0])
+        return builder.load(locate(context, builder, array, args)[0])
 
     return array.dtype(array, types.intp, types.intp), emit
 
@@ -155,9 +155,9 @@ def prefetch(typer: Any, array: Any, row: Any, column: Any) -> Any:
     """Start to bring `array[row, column]` into the cache. Any address is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_locate(context, builder, array, args)[0], cgutils.voidptr_t)
+        address = builder.bitcast(locate(context, builder, array, args)[0], cgutils.voidptr_t)
         for_reading, in_all_caches, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, in_all_caches, data)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, in_all_caches, data)
 
     return types.void(array, types.intp, types.intp), emit
 
@@ -177,7 +177,7 @@ def positive(typer: Any, value: Any) -> Any:
     """One bit per lane: whether ReLU lets it through. NaN passes, as in torch."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(builder.fcmp_unordered(">", args[0], _FLOATS(None)), _BITS)
+        return builder.bitcast(builder.fcmp_unordered(">", args[0], FLOATS(None)), _BITS)
 
     return types.uint16(lanes), emit
 
@@ -187,7 +187,7 @@ def keep(typer: Any, value: Any, bits: Any) -> Any:
     """The lanes whose bit is set, and zeros for the others."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.bitcast(args[1], _FLAGS), args[0], _FLOATS(None))
+        return builder.select(builder.bitcast(args[1], _FLAGS), args[0], FLOATS(None))
 
     return lanes(lanes, types.uint16), emit
 
@@ -201,13 +201,13 @@ def survivors(typer: Any, key: Any, threshold: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         words = ir.VectorType(cgutils.int32_t, WIDTH // 2)
-        state = builder.add(_repeat(builder, args[0], words.count), words(list(range(words.count))))
+        state = builder.add(repeat(builder, args[0], words.count), words(list(range(words.count))))
         for factor, shift in (0x9E3779B1, 16), (0x7FEB352D, 15), (0x846CA68B, 16):
             state = builder.mul(state, words([factor] * words.count))
             state = builder.xor(state, builder.lshr(state, words([shift] * words.count)))
         halves = builder.bitcast(state, ir.VectorType(_BITS, WIDTH))
         return builder.bitcast(
-            builder.icmp_unsigned(">=", halves, _repeat(builder, args[1])), _BITS
+            builder.icmp_unsigned(">=", halves, repeat(builder, args[1])), _BITS
         )
 
     return types.uint16(types.uint32, types.uint16), emit
@@ -228,7 +228,7 @@ def maximum(typer: Any, left: Any, right: Any) -> Any:
     """The higher of each pair of lanes, or NaN if either is."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "llvm.maximum.v16f32", _FLOATS, *args)
+        return call(builder, "llvm.maximum.v16f32", FLOATS, *args)
 
     return lanes(lanes, lanes), emit
 
@@ -251,10 +251,10 @@ def exp(typer: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def each(number: float) -> Any:
-            return _FLOATS([number] * WIDTH)
+            return FLOATS([number] * WIDTH)
 
         def times_plus(a: Any, b: Any, c: Any) -> Any:
-            return _call(builder, "llvm.fmuladd.v16f32", _FLOATS, a, b, c)
+            return call(builder, "llvm.fmuladd.v16f32", FLOATS, a, b, c)
 
         x = args[0]
         for beyond, bound in (">", each(60)), ("<", each(-60)):
@@ -266,7 +266,7 @@ def exp(typer: Any, value: Any) -> Any:
         for power in reversed(range(6)):
             series = times_plus(series, r, each(1 / math.factorial(power)))
         exponent = builder.add(builder.bitcast(shifted, _INTS), _INTS([127] * WIDTH))
-        two_to_n = builder.bitcast(builder.shl(exponent, _INTS([23] * WIDTH)), _FLOATS)
+        two_to_n = builder.bitcast(builder.shl(exponent, _INTS([23] * WIDTH)), FLOATS)
         return builder.fmul(series, two_to_n)
 
     return lanes(lanes), emit

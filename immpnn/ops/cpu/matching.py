@@ -1,4 +1,4 @@
-"""The stand-in for `immpnn.ops.matching`: the same pairs, with no sort and no rounds."""
+"""The stand-in for `immpnn.ops.matching`: the same pairs, with no sort."""
 
 import numpy as np
 import torch
@@ -6,7 +6,7 @@ from torch import Tensor
 
 from immpnn.graph import Graph
 from immpnn.ops.cpu.arrays import Array, array
-from immpnn.ops.cpu.csr import sorted_starts
+from immpnn.ops.cpu.csr import check_indices, sorted_rows
 from immpnn.ops.cpu.hashing import scramble
 from immpnn.ops.cpu.launch import compiled
 from immpnn.ops.fused.protocol import holds
@@ -17,8 +17,7 @@ def match(graph: Graph, keys: Tensor, score: Tensor | None = None) -> Tensor:
         score is None or holds(score, torch.float64, graph.num_edges)
     ):
         return NotImplemented
-    source, target = array(graph.edge_index)
-    start = sorted_starts(source, target, graph.num_nodes)
+    start, target = sorted_rows(graph), array(graph.edge_index)[1]
     if not len(start):
         return NotImplemented
     scores = np.empty(0) if score is None else array(score)
@@ -60,3 +59,19 @@ def _follow_chains(start: Array, target: Array, keys: Array, score: Array) -> tu
                 top += 1
                 chain[top] = best
     return label, True
+
+
+def first_come(edges: Tensor, num_nodes: int) -> Tensor:
+    low, high = array(edges)
+    return torch.from_numpy(_first_come(low, high, num_nodes))
+
+
+@compiled
+def _first_come(low: Array, high: Array, n: int) -> Array:
+    check_indices(low, n)
+    check_indices(high, n)
+    label, taken = np.arange(n), np.zeros(n, np.bool_)
+    for k in range(len(low) - 1, -1, -1):
+        if not (taken[low[k]] or taken[high[k]]):
+            label[high[k]], taken[low[k]], taken[high[k]] = low[k], True, True
+    return label

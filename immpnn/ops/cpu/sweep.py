@@ -4,8 +4,10 @@
     weight_grad = source.T @ partner,    bias_grad = the column sums of source.x * source.mask
 
 `source`, `extra` and `partner` may each be a sparse product, formed on the way and never stored.
+The rows come in runs of `sizes`, each with its own block of a stacked weight and bias.
 """
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numba
@@ -14,7 +16,7 @@ import torch
 from torch import Tensor
 
 from immpnn.ops.cpu.arrays import Array, array, empty
-from immpnn.ops.cpu.csr import weights_only
+from immpnn.ops.cpu.csr import csr, weights_only
 from immpnn.ops.cpu.lanes import WIDTH
 from immpnn.ops.cpu.launch import compiled, threaded, threads_for
 from immpnn.ops.cpu.tiles import (
@@ -32,9 +34,11 @@ from immpnn.ops.cpu.tiles import (
     scratch,
     share,
 )
+from immpnn.ops.products import Sizes
 from immpnn.ops.sparse import Sparse
 
 NOTHING = Operand()
+_NO_SUMS = np.empty((0, 0, 0, 0), np.float32)
 
 
 class Swept(NamedTuple):
@@ -50,17 +54,26 @@ def operand(
     return Operand(array(x), mask, *(() if matrix is None else weights_only(matrix, transpose)))
 
 
+def edge_operand(x: Tensor, edge_attr: Tensor, adjacency: Sparse) -> Operand:
+    """`edge_aggregate(x, edge_attr, graph)`, for the graph with this `adjacency`."""
+    return Operand(array(x), NO_MASK, *csr(adjacency, False), array(edge_attr))
+
+
 def sweep(
     source: Operand,
     weight: Tensor | None = None,
     how: Finish = AS_IS,
     extra: Operand = NOTHING,
+    sizes: Sizes = None,
     out: Tensor | None = None,
 ) -> Tensor:
     """A forward pass: `finish(source @ weight.T) + extra`."""
-    width = source.x.shape[1] if weight is None else weight.size(0)
+    sizes = sizes or (_rows(source),)
+    width = source.x.shape[1] if weight is None else weight.size(0) // len(sizes)
     out = empty(_rows(source), width) if out is None else out
-    _run(array(out), source, array(weight), True, how, extra, NOTHING)
+    threads = threads_for(max(out.numel(), source.x.size))
+    bounds = np.array([0, *accumulate(sizes)])
+    _sweep(threads, array(out), bounds, source, array(weight), True, how, extra, NOTHING, _NO_SUMS)
     return out
 
 
@@ -70,23 +83,34 @@ def sweep_back(
     partner: Operand,
     how: Finish = AS_IS,
     extra: Operand = NOTHING,
-    need_out: bool = True,
+    sizes: Sizes = None,
+    out: Tensor | None = None,
 ) -> Swept:
-    """The backward pass of `partner @ weight.T + bias`: `out = finish(grad @ weight) + extra`."""
-    out = empty(_rows(grad), weight.size(1) if need_out else 0)
-    sums = _run(array(out), grad, array(weight), False, how, extra, partner)
-    return Swept(out, *map(torch.from_numpy, _add_up(sums, weight.size(1), how.scale)))
+    """The backward pass of `partner @ weight.T + bias`: `out = finish(grad @ weight) + extra`.
+
+    An `out` without columns is not computed.
+    """
+    sizes, (depth, width) = sizes or (_rows(grad),), (grad.x.shape[1], weight.size(1))
+    out = empty(_rows(grad), width) if out is None else out
+    threads, bounds = threads_for(max(out.numel(), grad.x.size)), np.array([0, *accumulate(sizes)])
+    # For each thread and run: the weight's gradient, with the bias's as one more row.
+    shape = threads, len(sizes), depth + 1, -(-max(depth, width) // WIDTH) * WIDTH
+    sums = np.empty(shape, np.float32)
+    _sweep(threads, array(out), bounds, grad, array(weight), False, how, extra, partner, sums)
+    return Swept(out, *map(torch.from_numpy, _add_up(sums, width, how.scale)))
 
 
 @compiled
 def _add_up(sums: Array, columns: int, scale: float) -> tuple[Array, Array]:
-    rows = sums.shape[1] - 1
-    to_weight, to_bias = np.zeros((rows, columns), np.float32), np.zeros(rows, np.float32)
+    runs, rows, factor = sums.shape[1], sums.shape[2] - 1, np.float32(scale)
+    to_weight = np.zeros((runs * rows, columns), np.float32)
+    to_bias = np.zeros(runs * rows, np.float32)
     for part in sums:
-        for i in range(rows):
-            to_bias[i] += part[rows, i] * scale
+        for i in range(runs * rows):
+            to_bias[i] += part[i // rows, rows, i % rows] * factor
+            total, found = to_weight[i], part[i // rows, i % rows]
             for j in range(columns):
-                to_weight[i, j] += part[i, j] * np.float32(scale)
+                total[j] += found[j] * factor
     return to_weight, to_bias
 
 
@@ -94,28 +118,12 @@ def _rows(source: Operand) -> int:
     return len(source.start) - 1 if len(source.start) else len(source.x)
 
 
-def _run(
-    out: Array,
-    source: Operand,
-    weight: Array,
-    transpose: bool,
-    how: Finish,
-    extra: Operand,
-    partner: Operand,
-) -> Array:
-    """Returns each thread's sums: the weight's gradient, with the bias's as one more row."""
-    threads = threads_for(max(out.size, source.x.size))
-    rows, width = (0, 0) if partner is NOTHING else (len(weight) + 1, max(weight.shape))
-    sums = np.zeros((threads, rows, -(-width // WIDTH) * WIDTH), np.float32)
-    _sweep(threads, out, source, weight, transpose, how, extra, partner, sums)
-    return sums
-
-
 @threaded
 def _sweep(
     thread: int,
     threads: int,
     out: Array,
+    bounds: Array,
     source: Operand,
     weight: Array,
     transpose: bool,
@@ -124,37 +132,40 @@ def _sweep(
     partner: Operand,
     sums: Array,
 ) -> None:
-    depth, width = source.x.shape[1], out.shape[1]
+    """Each thread takes a share of each run, since runs differ in their entries per row."""
+    depth, width, runs = source.x.shape[1], out.shape[1], len(bounds) - 1
     packed = scratch(depth if present(weight) else 0, width)
-    if transpose:
-        copy(packed, weight.T)
-    else:
-        copy(packed, weight)
     sources, products = scratch(TILE, depth), scratch(TILE, width)
     extras, partners = scratch(TILE, extra.x.shape[1]), scratch(TILE, partner.x.shape[1])
-    begin, stop = share(len(out), thread, threads)
-    for low in range(begin, stop, TILE):
-        high = min(low + TILE, stop)
-        y = form(sources, source, low, high)
+    for run in range(runs):
+        own = weight[len(weight) * run // runs : len(weight) * (run + 1) // runs]
+        if transpose:
+            copy(packed, own.T)
+        else:
+            copy(packed, own)
         if present(partner.x):
-            other = form(partners, partner, low, high)
-            multiply(
-                sums[thread, :depth], y.T, other, True, (out[low:high], how.residual[low:high])
-            )
-        if present(out):
-            if present(weight):
-                ahead = _upcoming(source, high, len(out))
-                soon = (ahead, out[low:high], how.residual[low:high])
-                if present(partner.x):
-                    soon = (ahead, _upcoming(partner, high, len(out)), out[:0])
-                multiply(products[: high - low], y, packed, False, soon)
-                y = products[: high - low]
-            finish(out, low, y, how, form(extras, extra, low, high))
-        if present(partner.x):
-            # The rows of source.x that go with this tile: the same ones, if the matrix is square.
-            rows = len(source.x)
-            first, last = low * rows // len(out), high * rows // len(out)
-            add_rows(sums[thread, depth:], source.x, source.mask, first, last)
+            sums[thread, run].fill(0)
+        begin, stop = share(bounds[run + 1] - bounds[run], thread, threads)
+        for low in range(bounds[run] + begin, bounds[run] + stop, TILE):
+            high = min(low + TILE, bounds[run] + stop)
+            y = form(sources, source, low, high)
+            if present(partner.x):
+                other, soon = form(partners, partner, low, high), out[low:high]
+                multiply(sums[thread, run, :depth], y.T, other, True, (soon, how.residual[low:high]))
+            if present(out):
+                if present(weight):
+                    ahead = _upcoming(source, high, len(out))
+                    later = (ahead, out[low:high], how.residual[low:high])
+                    if present(partner.x):
+                        later = (ahead, _upcoming(partner, high, len(out)), out[:0])
+                    multiply(products[: high - low], y, packed, False, later)
+                    y = products[: high - low]
+                finish(out, low, y, how, run, form(extras, extra, low, high))
+            if present(partner.x):
+                # The rows of source.x that go with this tile: the same, if the matrix is square.
+                rows = len(source.x)
+                first, last = low * rows // bounds[-1], high * rows // bounds[-1]
+                add_rows(sums[thread, run, depth:], source.x, source.mask, first, last)
 
 
 @numba.njit

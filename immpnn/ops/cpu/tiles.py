@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from immpnn.ops.cpu.arrays import ABSENT, Array
+from immpnn.ops.cpu.blocks import COLUMNS, ROWS, block
 from immpnn.ops.cpu.csr import IDENTITY
 from immpnn.ops.cpu.hashing import stream
 from immpnn.ops.cpu.lanes import (
@@ -32,19 +33,24 @@ NO_MASK = np.empty((0, 0), np.uint16)
 
 
 class Operand(NamedTuple):
-    """`matrix @ (x * mask)`, to be formed a tile at a time. Mask and matrix are optional."""
+    """`matrix @ (x * mask)`, to be formed a tile at a time. Mask and matrix are optional.
+
+    With `edges`, it is `edge_aggregate(x, edges)` over the matrix's entries.
+    """
 
     x: Array = ABSENT
     mask: Array = NO_MASK  # one bit per entry of x
     start: Array = IDENTITY.start
     column: Array = IDENTITY.column
     weight: Array = IDENTITY.weight
+    entry: Array = IDENTITY.entry
+    edges: Array = ABSENT
 
 
 class Finish(NamedTuple):
     """`residual + scale * Dropout(ReLU(y + bias))`. It notes in `mask` what got through."""
 
-    bias: Array = ABSENT
+    bias: Array = ABSENT  # a row for each run of rows
     residual: Array = ABSENT
     scale: float = 1.0
     relu: bool = False
@@ -132,7 +138,9 @@ def read(x: Array, mask: Array, i: int, c: int) -> float:
 @numba.njit
 def form(tile: Array, operand: Operand, low: int, high: int) -> Array:
     """Rows `low` to `high` of `operand`: in `tile`, unless they can be read where they are."""
-    if len(operand.start):
+    if present(operand.edges):
+        _gather_edges(tile, operand, low, high)
+    elif len(operand.start):
         _gather(tile, operand, low, high)
     elif present(operand.mask):
         _apply_mask(tile, operand.x, operand.mask, low, high)
@@ -150,7 +158,7 @@ def _apply_mask(tile: Array, x: Array, mask: Array, low: int, high: int) -> None
 
 @inner
 def _gather(tile: Array, operand: Operand, low: int, high: int) -> None:
-    x, mask, start, column, weight = operand
+    x, mask, start, column, weight, _, _ = operand
     width, last = x.shape[1], np.uint64(len(column) - 1)
     for i in range(low, high):
         for c in range(0, width, 2 * WIDTH):
@@ -169,35 +177,33 @@ def _gather(tile: Array, operand: Operand, low: int, high: int) -> None:
 
 
 @inner
-def multiply(out: Array, a: Array, b: Array, accumulate: bool, soon: tuple[Array, ...]) -> None:
-    """`out = a @ b` or `out += a @ b`, six rows at a time: as many sums as fit in registers.
+def _gather_edges(tile: Array, operand: Operand, low: int, high: int) -> None:
+    x, _, start, column, weight, entry, edges = operand
+    last = np.uint64(len(column) - 1)
+    for i in range(low, high):
+        for c in range(0, x.shape[1], WIDTH):
+            poke(tile, i - low, c, load(x, i, c))
+        for k in entries(start, i):
+            j, edge, soon = column[k], entry[k], entry[min(k + AHEAD, last)]
+            for c in range(0, x.shape[1], WIDTH):
+                prefetch(edges, soon, c)
+                message = load(x, j, c) + load(edges, edge, c)
+                add_to(tile, i - low, c, weight[k] * keep(message, positive(message)))
 
-    `out` is scratch. Where fewer than six rows remain, the last is computed several times over.
+
+@inner
+def multiply(out: Array, a: Array, b: Array, accumulate: bool, soon: tuple[Array, ...]) -> None:
+    """`out = a @ b` or `out += a @ b`, where `out` is scratch.
+
     The arithmetic leaves the memory bus idle, so the tiles `soon` are fetched meanwhile.
     """
-    last = len(out) - 1
-    for i0 in range(0, len(out), 6):
-        i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
-        i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
-        for c in range(0, b.shape[1], WIDTH):
-            for tile in soon:
-                if i0 < len(tile):
-                    for i in range(i0, i0 + 6):
-                        prefetch(tile, i, c)
-            s0 = s1 = s2 = s3 = s4 = s5 = spread(0)
-            for k in range(len(b)):
-                v = load(b, k, c)
-                s0, s1, s2 = s0 + at(a, i0, k) * v, s1 + at(a, i1, k) * v, s2 + at(a, i2, k) * v
-                s3, s4, s5 = s3 + at(a, i3, k) * v, s4 + at(a, i4, k) * v, s5 + at(a, i5, k) * v
-            if accumulate:
-                s0, s1, s2 = s0 + peek(out, i0, c), s1 + peek(out, i1, c), s2 + peek(out, i2, c)
-                s3, s4, s5 = s3 + peek(out, i3, c), s4 + peek(out, i4, c), s5 + peek(out, i5, c)
-            poke(out, i0, c, s0)
-            poke(out, i1, c, s1)
-            poke(out, i2, c, s2)
-            poke(out, i3, c, s3)
-            poke(out, i4, c, s4)
-            poke(out, i5, c, s5)
+    for i in range(0, len(out), ROWS):
+        for tile in soon:
+            for r in range(i, min(i + ROWS, len(tile))):
+                for c in range(0, tile.shape[1], WIDTH):
+                    prefetch(tile, r, c)
+        for c in range(0, b.shape[1], COLUMNS):
+            block(out, i, c, a, b, accumulate)
 
 
 @inner
@@ -211,7 +217,7 @@ def add_rows(total: Array, x: Array, mask: Array, low: int, high: int) -> None:
 
 
 @inner
-def finish(out: Array, low: int, y: Array, how: Finish, extra: Array) -> None:
+def finish(out: Array, low: int, y: Array, how: Finish, run: int, extra: Array) -> None:
     """Write the finished tile `y`, plus the tile `extra` if present, to `out` from row `low`."""
     bias, residual, scale, relu, threshold, seed, mask = how
     factor, width = spread(scale), out.shape[1]
@@ -221,7 +227,7 @@ def finish(out: Array, low: int, y: Array, how: Finish, extra: Array) -> None:
         for c in range(0, width, WIDTH):
             value = load(y, r, c)
             if present(bias):
-                value += load(bias, 0, c)
+                value += load(bias, run, c)
             if present(mask):
                 bits = positive(value) if relu else np.uint16(0xFFFF)
                 if threshold:

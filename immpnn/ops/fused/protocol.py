@@ -32,3 +32,7 @@ def fits(tensor: Tensor | None, *shape: int) -> bool:
 
 def holds(tensor: Tensor, dtype: torch.dtype, *shape: int) -> bool:
     return tensor.dtype is dtype and tensor.shape == shape
+
+
+def covers_runs(sizes: tuple[int, ...], rows: int) -> bool:
+    return sum(sizes) == rows and min(sizes) >= 0

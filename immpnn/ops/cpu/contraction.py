@@ -1,4 +1,4 @@
-"""Stand-ins for `immpnn.ops.structure`, in linear time. Serial, so loader workers can run them."""
+"""Stand-ins for `immpnn.ops.contraction`, in linear time. Serial, so loader workers can run them."""
 
 import numpy as np
 import torch
@@ -6,7 +6,8 @@ from torch import Tensor
 
 from immpnn.graph import Graph
 from immpnn.ops.cpu.arrays import Array, array
-from immpnn.ops.cpu.csr import check_indices, order_by, sorted_starts
+from immpnn.ops.cpu.csr import check_indices, order_by, sorted_rows
+from immpnn.ops.cpu.hashing import first_equal
 from immpnn.ops.cpu.launch import compiled
 from immpnn.ops.fused.protocol import holds
 
@@ -14,8 +15,11 @@ from immpnn.ops.fused.protocol import holds
 def renumber(labels: Tensor, graph: Graph) -> tuple[Tensor, int]:
     if not holds(labels, torch.int64, graph.num_nodes):
         return NotImplemented
-    cluster, count = _renumber(array(labels), array(graph.graph_index))
-    return (torch.from_numpy(cluster), count) if count >= 0 else NotImplemented
+    batch = array(graph.graph_index)
+    cluster, count = _renumber(array(labels), batch)
+    if count < 0:
+        cluster, count = _renumber(first_equal(array(labels), batch).astype(np.int64), batch)
+    return torch.from_numpy(cluster), count
 
 
 @compiled
@@ -75,8 +79,28 @@ def _contract_edges(
     return edges, merged
 
 
+def contract_nodes(
+    graph: Graph, cluster: Tensor, num_clusters: int
+) -> tuple[Tensor | None, Tensor]:
+    if not holds(cluster, torch.int64, graph.num_nodes):
+        return NotImplemented
+    given = map(array, (graph.graph_index, graph.node_count, cluster))
+    batch, counts = map(torch.from_numpy, _contract_nodes(*given, num_clusters))
+    return None if graph.batch is None else batch, counts
+
+
+@compiled
+def _contract_nodes(batch: Array, counts: Array, cluster: Array, n: int) -> tuple[Array, Array]:
+    check_indices(cluster, n)
+    owners, totals = np.zeros(n, np.int64), np.zeros(n, np.int64)
+    for v, parent in enumerate(cluster):
+        owners[parent] = batch[v]
+        totals[parent] += counts[v]
+    return owners, totals
+
+
 def locate_edges(graph: Graph, cluster: Tensor, coarse: Graph) -> tuple[Tensor, Tensor]:
-    start = sorted_starts(*array(coarse.edge_index), coarse.num_nodes)
+    start = sorted_rows(coarse)
     if not (len(start) and holds(cluster, torch.int64, graph.num_nodes)):
         return NotImplemented
     source, target = (
@@ -101,8 +125,7 @@ def _locate_edges(source: Array, target: Array, start: Array, ends: Array) -> tu
 
 
 def is_simple(graph: Graph) -> bool:
-    source, target = array(graph.edge_index)
-    start = sorted_starts(source, target, graph.num_nodes)
+    start, (source, target) = sorted_rows(graph), array(graph.edge_index)
     return len(start) > 0 and _is_symmetric(source, target, start)
 
 
