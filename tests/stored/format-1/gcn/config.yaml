@@ -1,0 +1,65 @@
+# immpnn run, format 1
+seed: 0
+data:
+  name: transfer
+  root: data
+  split: 0
+  target: null
+  encoding: null
+  encoding_steps: null
+  shape: ring
+  distance: 6
+  protocol: quick
+model:
+  in_channels: 5
+  hidden_channels: 8
+  out_channels: 5
+  num_layers: 2
+  scales: 2
+  backbone: gcn
+  coarsener: graclus
+  dropout: 0.0
+  residual: true
+  norm: batch
+  act: relu
+  root_weight: false
+  pre_norm: false
+  mlp: false
+  feed_forward: false
+  edge_dropout: 0.0
+  edge_dim: null
+  edge_reduce: sum
+  readout: null
+  encoder: null
+  edge_encoder: null
+  head: null
+  scale_norm: null
+  mix: true
+  mix_last: false
+  share_scales: false
+  freeze: false
+  eval_hierarchies: 4
+  hierarchy_seed: 0
+  checkpoint: false
+  budget: null
+train:
+  epochs: 4
+  batch_size: 20
+  parts: null
+  parts_per_batch: 1
+  loss: cross_entropy
+  metric: accuracy
+  rescale: true
+  optimizer: adamw
+  lr: 0.002
+  weight_decay: 0.0
+  schedule: cosine
+  warmup: 0
+  clip: 1.0
+  eval_every: 1
+  patience: null
+  stop_loss: null
+  stop_metric: null
+  tensorboard: false
+  device: cpu
+  precision: 32-true
