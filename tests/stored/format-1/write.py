@@ -92,7 +92,13 @@ def case(inputs, options, weighted):
     assert torch.equal(fresh(**call), out), options
     if out.std(0).min() < 0.01:  # dead units would hide a wrong migration
         return case(inputs, options, weighted)
-    return dict(arguments=arguments, options=options, inputs=keys, state_dict=state, out=out)
+    return {
+        "arguments": arguments,
+        "options": options,
+        "inputs": keys,
+        "state_dict": state,
+        "out": out,
+    }
 
 
 def deflate(path):
