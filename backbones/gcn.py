@@ -21,7 +21,9 @@ class GCN(nn.Module):
 
     def forward(self, state: State, graph: Graph) -> State:
         tail, matrix = self.tail, ops.gcn_adjacency(graph, state.x.dtype)
-        return state.with_x(tail.after(self.lin, tail.before(state.x, graph), state.x, matrix, graph))
+        return state.with_x(
+            tail.after(self.lin, tail.before(state.x, graph), state.x, matrix, graph)
+        )
 
 
 @register_backbone("gcn")

@@ -179,8 +179,13 @@ def takes(
                 check_choice("argument", name, parameters)
             build(self, arguments(*args, **kwargs))
 
-        own, parameters = Parameter("self", Parameter.POSITIONAL_ONLY), signature(arguments).parameters
-        vars(__init__)["__signature__"] = signature(build).replace(parameters=[own, *parameters.values()])
+        own, parameters = (
+            Parameter("self", Parameter.POSITIONAL_ONLY),
+            signature(arguments).parameters,
+        )
+        vars(__init__)["__signature__"] = signature(build).replace(
+            parameters=[own, *parameters.values()]
+        )
         documented = (f for f in fields(arguments) if f.default is not MISSING)  # type: ignore[arg-type]
         lines = (f"\n    {each.name}: {each.metadata['meaning']}" for each in documented)
         __init__.__doc__, __init__.__qualname__ = "Args:" + "".join(lines), build.__qualname__

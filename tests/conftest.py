@@ -6,10 +6,8 @@ from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
 from immpnn import ops
-from immpnn.backbones import BACKBONES
 from immpnn.cli import app
-from immpnn.coarseners import COARSENERS
-from immpnn.data import DATASETS
+from immpnn.experiments.registries import REGISTRIES
 from tests.raw_files import write_heterophilous
 
 settings.register_profile(
@@ -47,7 +45,7 @@ def backend(request):
 def isolated(monkeypatch):
     """Each test has the same seed, and what it registers is forgotten after it."""
     torch.manual_seed(0)
-    for registry in BACKBONES, COARSENERS, DATASETS:
+    for registry in REGISTRIES:
         monkeypatch.setattr(registry, "_plugins", dict(registry._plugins))
 
 

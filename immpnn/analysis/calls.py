@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from immpnn.engine import Interleaved
-from immpnn.engine.calibration import Calibrated
+from immpnn.engine.averaged import Averaged
 from immpnn.graph import Graph
 from immpnn.graph.adjacency import structure_of
 from immpnn.registry import unknown
@@ -32,7 +32,6 @@ def borrowed(model: Model, graph: Graph) -> Iterator[nn.Module]:
     """`model` in `eval()`, uncompiled, with frozen weights, and seeded if it draws numbers.
 
     Whatever is set on it or its parts is undone at the end: modes, buffers, caches, submodules.
-    That includes the calibration of batch norms that `eval()` sets off.
     """
     if not callable(model):
         raise TypeError(f"Expected a model or a function as 'model', got {type(model).__name__}.")
@@ -47,11 +46,11 @@ def borrowed(model: Model, graph: Graph) -> Iterator[nn.Module]:
         try:
             torch.default_generator.manual_seed(0)
             for part, _, _ in states:
-                if isinstance(part, Calibrated):
+                if isinstance(part, Averaged):
                     part._compiled = None
                 if isinstance(part, Interleaved):
                     # A checkpoint would run the layers again in each of many backward passes.
-                    part.sampler, part.checkpoint = copy(part.sampler), False
+                    part.checkpoint = False
                 if not isinstance(part, torch.jit.ScriptModule):
                     part._modules = dict(part._modules)
                     part._buffers = {
@@ -76,7 +75,6 @@ def engines_of(module: nn.Module) -> list[Interleaved]:
 def redraw(module: nn.Module) -> None:
     """Move a `borrowed` model on to the next hierarchies that `eval()` has not used."""
     for engine in engines_of(module):
-        engine.sampler = copy(engine.sampler)
         engine.sampler.seed += engine.sampler.count
 
 
@@ -113,7 +111,7 @@ def call(module: nn.Module, data: Any, x: Tensor) -> Any:
     first, *rest = signature(module.forward).parameters.values()
     required = [p.name for p in rest if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
     takes_edges = bool(required) or first.kind is first.VAR_POSITIONAL
-    if isinstance(module, Calibrated) or not (takes_edges or first.name in ("x", "input")):
+    if isinstance(module, Averaged) or not (takes_edges or first.name in ("x", "input")):
         return module(data)
     edges = structure_of(data)[0]
     known = {**data.to_dict(), "edge_index": edges}

@@ -106,11 +106,12 @@ def hierarchy_report(
     else:
         graph = graph_of(data)
         seeds = same_seed(graph, check_seed("seed", seed))
-        coarsening = Coarsening(coarsener)
+        coarsening = Coarsening.alone(coarsener)
         hierarchy = coarsening.build(graph, check_scales(scales), seeds)
+        specs = coarsener if isinstance(coarsener, list | tuple) else [coarsener]
         # Each step is timed on a second run, which no longer loads or compiles any kernel.
         for s, fine in enumerate(hierarchy.graphs[:-1]):
-            step = Coarsening(coarsening.coarseners[s:] or coarsening.coarseners[-1])
+            step = Coarsening.alone(specs[min(s, len(specs) - 1)])
             start = time.perf_counter()
             step.build(fine._replace(), 1, seeds)
             seconds[s + 1] = time.perf_counter() - start

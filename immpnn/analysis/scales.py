@@ -48,7 +48,7 @@ def suggest_scales(
     span, data = reach(num_layers), sample_graphs(data, MAX_GRAPHS)
     graph = graph_of(data)
     structure = graph.edge_index, graph.num_nodes, check_scales(most), coarsener
-    hierarchy = build_hierarchy(*structure, batch=graph.batch, edge_weight=graph.edge_weight)
+    hierarchy = build_hierarchy(*structure, 0, graph.batch, graph.edge_weight, graph.pos)
     scales, diameter, why = _by_structure(hierarchy, span)
     whose = "The median diameter" if graph.num_graphs > 1 else "The diameter"
     coarsest = f", and {diameter[-1]} at scale {scales}" if scales else ""

@@ -22,6 +22,7 @@ from immpnn.analysis.calls import (
     part_of,
 )
 from immpnn.analysis.structure import Array, graph_of, pairs
+from immpnn.engine.layout import runs_of
 from immpnn.graph import Graph
 
 PAIRS_AT_ONCE = 2**14
@@ -97,9 +98,10 @@ def oversmoothing(model: Model, data: Any, layers: Sequence[Part] | None = None)
     found: dict[int, list[list[float]]] = defaultdict(list)
 
     def record(scale: int, features: Any, on: Graph) -> None:
-        features = check_rows("layers", features, on.num_nodes)
-        norm = float(features.double().square().sum()) / max(on.num_nodes, 1)
-        found[scale].append([dirichlet_energy(features, on), feature_spread(features, on), norm])
+        parts = check_rows("layers", features, on.num_nodes).split(on.node_sizes)
+        for s, (rows, own) in enumerate(zip(parts, on.parts), start=scale):
+            norm = float(rows.double().square().sum()) / max(own.num_nodes, 1)
+            found[s].append([dirichlet_energy(rows, own), feature_spread(rows, own), norm])
 
     def graph_in(given: Sequence[Any]) -> Graph:
         return next((each for each in given if isinstance(each, Graph)), graph)
@@ -130,8 +132,11 @@ def oversmoothing(model: Model, data: Any, layers: Sequence[Part] | None = None)
 
 
 def _scale_of_each(module: nn.Module, layers: Sequence[Part] | None) -> dict[nn.Module, int]:
-    stacks: list[Any] = [per_scale for engine in engines_of(module) for per_scale in engine.layers]
-    scales = {layer: s for per_scale in stacks for s, layer in enumerate(per_scale)}
+    """The finest scale that each layer runs on."""
+    scales = {}
+    for engine in engines_of(module):
+        firsts, depths = [run.start for run in runs_of(engine.widths, engine.packs)], engine.layers
+        scales |= {layer: s for per_run in depths for layer, s in zip(per_run.children(), firsts)}
     if layers is not None:
         parts = [part_of(module, p) for p in ([layers] if isinstance(layers, str) else layers)]
         return {part: scales.get(part, 0) for part in parts}

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from immpnn.graph import Graph, memoised
-from immpnn.graph.adjacency import structure_of
+from immpnn.graph.adjacency import positions_of, structure_of
 from immpnn.registry import check_count
 
 Array: TypeAlias = NDArray[Any]
@@ -28,7 +28,8 @@ def graph_of(data: Any) -> Graph:
             "dataset[0], or join several with Batch.from_data_list."
         )
     adjacency, weight, batch = structure_of(data)
-    return Graph(adjacency, data.num_nodes, batch, None if weight is None else weight.detach())
+    found = weight, positions_of(data, needed=False)
+    return Graph(adjacency, data.num_nodes, batch, *(t if t is None else t.detach() for t in found))
 
 
 def sample_graphs(data: Any, most: int, seed: int = 0) -> Any:

@@ -10,16 +10,11 @@ from rich.table import Table
 
 def list_names() -> None:
     """List the presets, datasets and parts of a model, with their options."""
-    from immpnn.backbones import BACKBONES
-    from immpnn.coarseners import COARSENERS
-    from immpnn.data import DATASETS
+    from immpnn.experiments.registries import REGISTRIES
     from immpnn.experiments.sources import presets
-    from immpnn.model.encoders import ENCODERS
-    from immpnn.model.heads import HEADS
 
     sections = {"presets": presets()}
-    registry: Any
-    for registry in DATASETS, BACKBONES, COARSENERS, ENCODERS, HEADS:
+    for registry in REGISTRIES:
         alike = defaultdict(list)
         for name in registry.names():
             alike[_describe(registry, name)].append(name)
@@ -35,13 +30,11 @@ def list_names() -> None:
 
 
 def _describe(registry: Any, name: str) -> str:
-    from immpnn.registry import options_of
-
     try:
         plugin = registry.find(name)
     except ValueError as error:  # one broken package must not hide the rest
         return str(error)
-    options = options_of(plugin, registry.given(plugin)).values()
+    options = registry.options(plugin).values()
     listed = ", ".join(p.name if p.default is p.empty else f"{p.name}={p.default}" for p in options)
     summary = (getdoc(plugin) or "").partition("\n")[0]
     return f"{summary}\nOptions: {listed}" if listed else summary

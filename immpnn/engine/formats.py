@@ -58,7 +58,9 @@ def renamed(engine: Any, name: str) -> str:
     """Where an entry of format 1 goes. Those of several scales may go to one place."""
     name = re.sub(r"^(from_finer|from_coarser)\.(\d+)\.\d+\.", r"mixers.\2.\1.", name)
     name = re.sub(r"^edge_constant$", "spread.edge_constant", name)
-    return re.sub(r"^(layers|scale_norms)\.(\d+)\.\d+\.", r"\1.\2.0.", name) if engine.packs else name
+    return (
+        re.sub(r"^(layers|scale_norms)\.(\d+)\.\d+\.", r"\1.\2.0.", name) if engine.packs else name
+    )
 
 
 def stacked(parts: Sequence[Tensor], like: Tensor | None) -> Tensor:

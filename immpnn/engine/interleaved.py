@@ -63,7 +63,10 @@ class Interleaved(Averaged):
         if options.mix_last and not options.mix:
             raise ValueError("Got mix_last=True with mix=False. Choose one.")
         self.edge_dim, self.geometry = options.edge_dim, options.geometry
-        self.checkpoint, self.transfers = options.checkpoint, options.share_scales and bool(widths[1:])
+        self.checkpoint, self.transfers = (
+            options.checkpoint,
+            options.share_scales and bool(widths[1:]),
+        )
 
         self.sampler = Sampler(options, widths)
         self.packs, self.layers, self.scale_norms = build_layers(widths, self.num_layers, options)
@@ -104,7 +107,9 @@ class Interleaved(Averaged):
         pos: Tensor | None = None,
     ) -> Tensor:
         """Takes what `IMMPNN.forward` takes."""
-        call = self.read(self.edge_dim, x, edge_index, edge_weight, edge_attr, batch, hierarchy, pos)
+        call = self.read(
+            self.edge_dim, x, edge_index, edge_weight, edge_attr, batch, hierarchy, pos
+        )
         check_features("'x'", call.x, call.x.size(0), self.widths[0], "channels")
         return self.average(call.x, call.edge_attr, self.layouts(call, call.x))
 

@@ -69,8 +69,12 @@ def build_layers(
     """Whether scales run together, the `Layer` of each depth, and the norms that follow them."""
     factory, block = BACKBONES.create(options.backbone), Block(**options.of(BlockOptions))
     act = block.activation()  # one with parameters has no stacked form
-    packed = options.pack and packs(factory) and not (isinstance(act, nn.Module) and act.state_dict())
-    runs = [(widths[run[0]], Stack(len(run), options.share_scales)) for run in runs_of(widths, packed)]
+    packed = (
+        options.pack and packs(factory) and not (isinstance(act, nn.Module) and act.state_dict())
+    )
+    runs = [
+        (widths[run[0]], Stack(len(run), options.share_scales)) for run in runs_of(widths, packed)
+    ]
     stacks = [_stack(factory, width, num_layers, replace(block, stack=s)) for width, s in runs]
     layers, norms = nn.ModuleList(map(Layer, zip(*stacks))), None
     for layer in layers:

@@ -69,16 +69,39 @@ def complete_with_reason(config: Config, splits: Splits) -> tuple[Config, str | 
 
         scales, reason = suggest_scales(splits.train, model.num_layers, model.coarsener)
         model = model.model_copy(update={"scales": scales})
-    if model.budget is not None:
-        budget = parameters_of(model, scales=0) if model.budget == "plain" else model.budget
-        width = model.hidden_channels
-        if model.scales or model.budget != "plain":
-            width = widest(budget, lambda width: parameters_of(model, hidden_channels=width))
-            model = model.model_copy(update={"budget": budget, "hidden_channels": width})
+    if model.scales == 0:  # the plain baseline of a pyramid has its highest width
+        model = model.model_copy(update={"hidden_channels": _widest(model)})
+    if model.budget is not None and (model.scales or model.budget != "plain"):
+        budget = model.budget
+        if budget == "plain":
+            budget = parameters_of(model, scales=0, hidden_channels=_widest(model))
+        model = _within(model.model_copy(update={"budget": budget}), budget)
     return config.model_copy(update={"data": data, "model": model, "train": train}), reason
 
 
-def parameters_of(model: ModelConfig, **changes: int) -> int:
+def _widest(model: ModelConfig) -> int:
+    widths = model.hidden_channels
+    return max(widths) if isinstance(widths, list) else widths
+
+
+def _within(model: ModelConfig, budget: int) -> ModelConfig:
+    """The widest model within `budget`. The widths of a list keep their proportions."""
+    given = model.hidden_channels
+
+    def scaled(width: int) -> int | list[int]:
+        if not isinstance(given, list):
+            return width
+        return [max(round(each * width / max(given)), 1) for each in given]
+
+    found = scaled(
+        widest(budget, lambda width: parameters_of(model, hidden_channels=scaled(width)))
+    )
+    fitted = model.model_copy(update={"hidden_channels": found})
+    # Rounding changes the proportions a little, and completing a config again must change nothing.
+    return fitted if found == given or isinstance(found, int) else _within(fitted, budget)
+
+
+def parameters_of(model: ModelConfig, **changes: Any) -> int:
     """Counted on a model that is built without drawing from the global generator."""
     with seeded(0):
         return count_parameters(build_model(model.model_copy(update=changes)))

@@ -16,9 +16,9 @@ from filelock import FileLock, Timeout
 
 from immpnn.experiments.config import Config, validate
 from immpnn.experiments.sources import flatten
-from immpnn.experiments.yamls import read_keys
+from immpnn.experiments.yamls import format_of, read_keys
 
-FORMAT = 1
+FORMAT = 2  # format 1 had unstacked weights, and hierarchies that followed the node numbering
 COLUMNS = ("epoch", "train_loss", "val_loss", "val", "seconds")
 
 _HEADER = f"# immpnn run, format {FORMAT}\n"
@@ -53,7 +53,7 @@ def check_free(path: Path) -> None:
             f"{path} already holds a finished run. Choose another out=..., or delete it."
         )
     config = path / "config.yaml"
-    unfinished = config.is_file() and config.read_bytes().startswith(_HEADER.encode())
+    unfinished = config.is_file() and format_of(config) is not None
     taken = [name for name in _FILES if (path / name).exists()]
     if taken and not unfinished:
         raise ValueError(
@@ -69,6 +69,8 @@ def check_same(path: Path, config: Config, data: str, stored: Mapping[str, Any])
     `stored` is its result or last checkpoint. Files may have moved, since their content counts.
     """
     then = flatten(validate(read_keys(path / "config.yaml", "'data:'")).model_dump(mode="json"))
+    if then["model.hierarchy_by"] == "numbering":
+        then["model.hierarchy_by"] = config.model.hierarchy_by  # the run's checkpoint decides
     now = flatten(config.model_dump(mode="json"))
     paths = [key for key, value in flatten(config.model_dump()).items() if isinstance(value, Path)]
     changes = [

@@ -15,7 +15,7 @@ from immpnn.experiments.build import build_model
 from immpnn.experiments.config import Config, name_of, validate
 from immpnn.experiments.folder import FORMAT
 from immpnn.experiments.seeds import seeded
-from immpnn.experiments.yamls import read_keys
+from immpnn.experiments.yamls import format_of, read_keys
 from immpnn.model import IMMPNN
 
 if TYPE_CHECKING:
@@ -58,8 +58,8 @@ def read_config(run: str | Path, allow_imports: bool = False) -> Config:
     """The completed config of a run."""
     path = _file(run, "config.yaml")
     settings = read_keys(path, "'data:' and 'model:'")
-    if header := re.match(rb"# immpnn run, format (\d+)", path.read_bytes()):
-        _check_format(path, int(header[1]), FORMAT)
+    if (version := format_of(path)) is not None:
+        _check_format(path, version, FORMAT)
     config = validate(settings)
     if not allow_imports and (named := sorted(set(_imports(config)))):
         raise ValueError(

@@ -5,13 +5,15 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from immpnn.data.extras import require
-from immpnn.experiments import build
+from immpnn.engine import recalibrate
+from immpnn.experiments import build, migration
 from immpnn.experiments.config import Config
 from immpnn.experiments.folder import RunFolder, check_free, last_checkpoint, lock, new_path
 from immpnn.experiments.progress import Progress
@@ -22,6 +24,7 @@ from immpnn.experiments.task import Score, Task
 LIBRARIES = ("immpnn", "torch", "torch_geometric", "numba", "numpy", "pymetis", "lightning-fabric")
 OPTIMIZERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam}
 SAVE_SHARE = 0.02  # of the time, at most, goes into writing checkpoints
+CALIBRATION_BATCHES = 8
 
 Report = Callable[[int, float, float | None], None]
 """Called after each epoch with its number, its training loss and the best validation score."""
@@ -86,15 +89,18 @@ class Run:
             self.path = self.path or new_path(self.config.data.name)
             stack.enter_context(lock(self.path, "run"))
             last = last_checkpoint(self.path, self.config, self._data)
-            folder = RunFolder(
-                self.path, self.config, self.splits.stored, last["epoch"] if last else 0
-            )
-            self._folder = stack.enter_context(closing(folder))
         if last := self.ranks.first(last):
             self.model.load_state_dict(last["model"])
-            self._optimizer.load_state_dict(last["optimizer"])
+            self._optimizer.load_state_dict(migration.optimizer_state(self.model, last))
             self.progress = Progress(**last["progress"])
             self.scales_reason = last["scales_reason"]
+            recorded = self.config.model.model_copy(
+                update={"hierarchy_by": self.model.engine.sampler.by}
+            )
+            self.config = self.config.model_copy(update={"model": recorded})
+        if self.ranks.rank == 0 and self.path is not None:
+            folder = RunFolder(self.path, self.config, self.splits.stored, self.progress.epoch)
+            self._folder = stack.enter_context(closing(folder))
 
     def _loop(self, report: Report) -> None:
         settings, progress = self.config.train, self.progress
@@ -110,7 +116,7 @@ class Run:
                 self._folder.log(
                     progress.epoch, loss, val and val.loss, val and val.metric, seconds
                 )
-                # Only a validation leaves the model whole: before it, batch statistics are pending.
+                # Only a validation leaves the model whole: before it, batch statistics are stale.
                 if val and (progress.done or now >= next_save):
                     self._save_last(self._folder)
                     next_save = now + (time.perf_counter() - now) / SAVE_SHARE
@@ -137,6 +143,9 @@ class Run:
         return self.ranks.mean(torch.stack(losses).mean()).item()
 
     def _validate(self) -> Score:
+        order = mix(self.config.seed, self.progress.epoch)
+        batches = self.task.batches["train"].shuffled(order, self.ranks.rank, self.ranks.count)
+        recalibrate(self._model, islice(batches, CALIBRATION_BATCHES))
         val = self.task.score(self._model, "val")
         self._finite("validation", val.loss)
         if self.progress.record(*val, self.config.train):

@@ -1,5 +1,6 @@
 """Reading the YAML that users write."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,15 @@ def read_keys(path: Path, example: str) -> dict[str, Any]:
     for key, value in found.items():
         section, dot, rest = str(key).partition(".")
         keys[section.lower() + dot + rest] = value
+    if format_of(path) == 1 and isinstance(keys.get("model"), dict):
+        keys["model"].setdefault("hierarchy_by", "numbering")  # the only way that it had
     return keys
+
+
+def format_of(path: Path) -> int | None:
+    """The format of the run that wrote this config, if one did."""
+    header = re.match(rb"# immpnn run, format (\d{1,9})", path.read_bytes())
+    return header and int(header[1])
 
 
 def parse(text: str | bytes, where: str) -> Any:

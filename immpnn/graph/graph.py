@@ -70,8 +70,13 @@ class Graph:
         return self.edge_index.device
 
     @property
+    def parts(self) -> tuple["Graph", ...]:
+        """The scales that this graph holds. Only a `Pack` has several."""
+        return (self,)
+
+    @property
     def node_sizes(self) -> tuple[int, ...]:
-        """The number of nodes in each scale that this graph holds. Only a `Pack` has several."""
+        """The number of nodes in each of them."""
         return (self.num_nodes,)
 
     @property

@@ -21,6 +21,10 @@ class Pack(Graph):
     _edge_sizes: tuple[int, ...]
 
     @property
+    def parts(self) -> tuple[Graph, ...]:
+        return self._parts
+
+    @property
     def node_sizes(self) -> tuple[int, ...]:
         return tuple(part.num_nodes for part in self._parts)
 

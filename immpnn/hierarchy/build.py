@@ -170,7 +170,11 @@ class Coarsening(nn.Module):
                 check_inputs(coarsener, fine)
                 simple = ops.undirected(fine, exact)
                 if names is not None:
-                    fine, simple, names = fine._replace(_names=names), simple._replace(_names=names), None
+                    fine, simple, names = (
+                        fine._replace(_names=names),
+                        simple._replace(_names=names),
+                        None,
+                    )
                 seen = x if x is None or cluster is None else _mean(x, cluster, fine.num_nodes)
                 position = own.new_full([], scale + turn * MAX_SCALES)
                 with concrete(simple, own, position, seen) as (simple, start, position, seen):

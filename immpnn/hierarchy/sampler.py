@@ -46,7 +46,10 @@ class Sampler(nn.Module):
         if self.scales == 0 or self.freeze or not self.training:
             count = 1 if self.training or self.scales == 0 else self.count
             return [self._repeatable(graph, self.seed + k, features) for k in range(count)]
-        draws, pool = torch.randint(2**61, [graph.num_graphs], device="cpu"), self.coarsening.pool_size
+        draws, pool = (
+            torch.randint(2**61, [graph.num_graphs], device="cpu"),
+            self.coarsening.pool_size,
+        )
         # A pool holds the hierarchies of the first seeds of eval().
         chance = {"by": self.by, "pooled": self.seed + draws % pool} if pool else {"by": "chance"}
         return [self.coarsening.build(graph, self.scales, draws, **chance, **features)]

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from immpnn.backbones import State
 from immpnn.engine import Interleaved
+from immpnn.engine.inputs import Call
 from immpnn.graph import Graph
 from immpnn.hierarchy import Hierarchy
 from immpnn.hierarchy.build import Coarsening, same_seed
@@ -61,7 +62,8 @@ def _hierarchy(graph: Graph) -> Hierarchy:
 
 
 def _run(engine: Interleaved, x: Tensor, edge_attr: Tensor, h: Hierarchy) -> Tensor:
-    return engine.compute(x, None if engine.edge_dim is None else edge_attr, h)
+    graph, given = h.graphs[0], None if engine.edge_dim is None else edge_attr
+    return engine(x, graph.edge_index, graph.edge_weight, given, hierarchy=h)
 
 
 def finiteness(subject: Subject, graph: Graph) -> None:
@@ -225,7 +227,10 @@ def scale_cost(subject: Subject, graph: Graph) -> None:
             Hierarchy.over(line, halves[:scales]),
         )
         x, edge_attr = subject.features(line)
-        return count_elements(lambda: torch.cat(engine.run(x, edge_attr, h)).sum().backward())
+        [layout] = engine.layouts(Call(x, edge_attr, line, h), x)
+        return count_elements(
+            lambda: torch.cat(engine.interleave(x, edge_attr, layout)).sum().backward()
+        )
 
     ratio = count(len(halves)) / count(1)
     require(

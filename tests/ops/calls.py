@@ -20,6 +20,9 @@ class Maker:
     def nodes(self, scale=0, width=None):
         return self(self.h.graphs[scale].num_nodes, width or self.width)
 
+    def packed(self):
+        return self(sum(graph.num_nodes for graph in self.h.graphs), self.width)
+
     def edges(self, width=None):
         return self(self.graph.num_edges, width or self.width)
 
@@ -48,9 +51,40 @@ def batch_norm(m, momentum):
     return call
 
 
-def mix(m):
-    weights = [m.weight(), m.weight()], [m.weight(), m.weight()]
-    return partial(ops.mix, [m.nodes(s) for s in range(3)], m.h.pools, m.h.unpools, *weights)
+def mix(m, copies=2):
+    weights = m.weight(copies * m.width), m.weight(copies * m.width)
+    return partial(ops.mix, m.packed(), m.h.links, *weights)
+
+
+def stacked(m, name):
+    """An op on all three scales at once."""
+    graph, x = m.h.packed(0, 3), m.packed()
+    e, weight, bias = m(graph.num_edges, m.width), m.weight(3 * m.width), m(3 * m.width)
+    if name == "edge_conv":
+        return partial(ops.edge_conv, x, e, graph, weight, bias, True, graph.node_sizes)
+    if name == "edge_linear":
+        ends = m(graph.num_nodes, 2 * m.width)
+        return partial(ops.edge_linear, e, weight, bias, ends, graph, graph.edge_sizes)
+    matrix, sizes = ops.gcn_adjacency(graph, torch.float32), graph.node_sizes
+    return partial(ops.linear, x, weight, bias, sizes=sizes, matrix=matrix, relu=True, residual=x)
+
+
+def stacked_batch_norm(m):
+    """With an eps that keeps runs of two rows well conditioned."""
+    x, weight, bias = m.packed(), m(3 * m.width), m(3 * m.width)
+    running = torch.rand(2, 3 * m.width).add(0.5).to(x.device)
+
+    def call():
+        kept = running[0].clone(), running[1].clone()
+        return ops.batch_norm(x, weight, bias, kept, 0.1, 0.1, sizes=m.h.links.sizes), *kept
+
+    return call
+
+
+def graph_norm(m):
+    graph = m.h.packed(0, 3)
+    x, weight, bias = m.packed(), m(graph.num_graphs, m.width), m(graph.num_graphs, m.width)
+    return partial(ops.graph_norm, x, weight, bias, graph.graph_index, 0.1, residual=m.packed())
 
 
 CALLS = {
@@ -66,7 +100,11 @@ CALLS = {
     "gcn_layer": gcn_layer,
     "batch_norm_train": partial(batch_norm, momentum=0.1),
     "batch_norm_eval": partial(batch_norm, momentum=None),
+    "stacked_batch_norm": stacked_batch_norm,
+    "graph_norm": graph_norm,
     "mix": mix,
+    "shared_mix": partial(mix, copies=1),
+    **{f"stacked_{n}": partial(stacked, name=n) for n in ("gcn", "edge_conv", "edge_linear")},
     "max": lambda m: partial(ops.aggregate_max, m.nodes(), ops.adjacency(m.graph)),
     "edge_aggregate": lambda m: partial(ops.edge_aggregate, m.nodes(), m.edges(), m.graph),
     "edge_conv": lambda m: partial(

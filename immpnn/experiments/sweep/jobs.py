@@ -8,15 +8,9 @@ from typing import Any
 
 import torch
 
-from immpnn.backbones import BACKBONES
-from immpnn.coarseners import COARSENERS
-from immpnn.data import DATASETS
 from immpnn.experiments.config import Config
+from immpnn.experiments.registries import REGISTRIES
 from immpnn.experiments.train import train
-from immpnn.model.encoders import ENCODERS
-from immpnn.model.heads import HEADS
-
-_REGISTRIES: tuple[Any, ...] = BACKBONES, COARSENERS, DATASETS, ENCODERS, HEADS
 
 
 @dataclass(frozen=True)
@@ -32,14 +26,14 @@ class Job:
         text = json.dumps(config.model_dump(), default=str).lower()
         plugins = [
             {name: registry.find(name) for name in registry.names() if json.dumps(name) in text}
-            for registry in _REGISTRIES
+            for registry in REGISTRIES
         ]
         return cls(config, plugins, list(sys.path))
 
     def __call__(self, threads: int | None = None) -> str | None:
         """Train, and return what went wrong, if anything did."""
         sys.path += [folder for folder in self.path if folder not in sys.path]
-        for registry, plugins in zip(_REGISTRIES, self.plugins):
+        for registry, plugins in zip(REGISTRIES, self.plugins):
             for name, plugin in plugins.items():
                 registry.register(name, replace=True)(plugin)
         if threads is not None:

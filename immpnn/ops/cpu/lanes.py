@@ -206,9 +206,7 @@ def survivors(typer: Any, key: Any, threshold: Any) -> Any:
             state = builder.mul(state, words([factor] * words.count))
             state = builder.xor(state, builder.lshr(state, words([shift] * words.count)))
         halves = builder.bitcast(state, ir.VectorType(_BITS, WIDTH))
-        return builder.bitcast(
-            builder.icmp_unsigned(">=", halves, repeat(builder, args[1])), _BITS
-        )
+        return builder.bitcast(builder.icmp_unsigned(">=", halves, repeat(builder, args[1])), _BITS)
 
     return types.uint16(types.uint32, types.uint16), emit
 

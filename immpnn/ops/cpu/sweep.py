@@ -151,7 +151,9 @@ def _sweep(
             y = form(sources, source, low, high)
             if present(partner.x):
                 other, soon = form(partners, partner, low, high), out[low:high]
-                multiply(sums[thread, run, :depth], y.T, other, True, (soon, how.residual[low:high]))
+                multiply(
+                    sums[thread, run, :depth], y.T, other, True, (soon, how.residual[low:high])
+                )
             if present(out):
                 if present(weight):
                     ahead = _upcoming(source, high, len(out))
