@@ -15,7 +15,7 @@ from immpnn.graph import Graph
 class Tail(nn.Module):
     """`x + Dropout(Act(Norm(update)))`, where `x` is the layer's input. `Block.tail` builds one.
 
-    A backbone computes its update from `tail.before(x, graph)` and returns `tail(update, x, graph)`.
+    A backbone computes its update from `before(x, graph)` and returns `tail(update, x, graph)`.
     """
 
     def __init__(

@@ -110,8 +110,8 @@ class EngineOptions(BlockOptions):
     hierarchy_seed: int = option(0, "The seed of the first of them.", (0, 2**64 - 1))
     hierarchy_by: HierarchyBy = option(
         "structure",
-        "Whether the hierarchy of `eval()` follows the graph's `structure` or its node `numbering`. "
-        "A state dict records it.",
+        "Whether the hierarchy of `eval()` follows the graph's `structure` or its node "
+        "`numbering`. A state dict records it.",
     )
     pack: bool = option(
         True,

@@ -1,4 +1,4 @@
-"""Stand-ins for `immpnn.ops.contraction`, in linear time. Serial, so loader workers can run them."""
+"""Stand-ins for `immpnn.ops.contraction`, in linear time. Serial, for loader workers."""
 
 import numpy as np
 import torch
