@@ -25,7 +25,7 @@ class BatchNorm(nn.BatchNorm1d, Stacked):
 
     def forward(self, input: Tensor, graph: Graph | None = None, **tail: Any) -> Tensor:
         """`tail` is passed on to `ops.batch_norm`."""
-        weight, bias, momentum, scales = self.weight, self.bias, None, self.stack.scales
+        momentum, scales = None, self.stack.scales
         running: Any = self.running_mean, self.running_var
         if running[0] is None or (self.training and not self.track_running_stats):
             running = input.new_zeros(self.num_features), input.new_ones(self.num_features)
@@ -34,8 +34,8 @@ class BatchNorm(nn.BatchNorm1d, Stacked):
             count: Any = self.num_batches_tracked
             count.add_(1)
             momentum = 1 / int(count) if self.momentum is None else self.momentum
-        if scales > self.stack.copies:
-            weight, bias = weight.repeat(scales), bias.repeat(scales)
+        shared = scales > self.stack.copies
+        weight, bias = (p.repeat(scales) if shared else p for p in (self.weight, self.bias))
         sizes = self.stack.sizes(graph, scales)
         return ops.batch_norm(input, weight, bias, running, momentum, self.eps, sizes=sizes, **tail)
 

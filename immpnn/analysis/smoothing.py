@@ -133,7 +133,7 @@ def oversmoothing(model: Model, data: Any, layers: Sequence[Part] | None = None)
 
 def _scale_of_each(module: nn.Module, layers: Sequence[Part] | None) -> dict[nn.Module, int]:
     """The finest scale that each layer runs on."""
-    scales = {}
+    scales: dict[nn.Module, int] = {}
     for engine in engines_of(module):
         firsts, depths = [run.start for run in runs_of(engine.widths, engine.packs)], engine.layers
         scales |= {layer: s for per_run in depths for layer, s in zip(per_run.children(), firsts)}

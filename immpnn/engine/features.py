@@ -18,13 +18,15 @@ from immpnn.registry import Registry
 Features = Callable[[Graph], Tensor]
 
 
-def _build(plugin: Any, options: dict[str, Any]) -> Features:
+def _build(plugin: Any, options: dict[str, Any]) -> Any:
     if isclass(plugin):
         return plugin(**options)
     return partial(plugin, **options) if options else plugin
 
 
-SCALE_FEATURES = Registry("scale_feature", lambda plugin: int(not isclass(plugin)), _build)
+SCALE_FEATURES: Registry[Features] = Registry(
+    "scale_feature", lambda plugin: int(not isclass(plugin)), _build
+)
 register_scale_features = SCALE_FEATURES.register
 
 

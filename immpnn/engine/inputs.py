@@ -154,7 +154,7 @@ def _assert_same(given: list[Tensor | None], own: Graph) -> None:
     for found, expected in zip(given, (own.edge_index, own.batch, own.edge_weight, own.pos)):
         if (found is None) != (expected is None):
             raise ValueError(message)
-        if found is not None and found is not expected:
+        if found is not None and expected is not None and found is not expected:
             torch._assert_async((found == expected).all(), message)
 
 

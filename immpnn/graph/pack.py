@@ -34,7 +34,7 @@ class Pack(Graph):
 
     @property
     @memoised
-    def batch(self) -> Tensor:  # type: ignore[override]
+    def batch(self) -> Tensor:
         graphs = [part.num_graphs for part in self._parts]
         return join([part.graph_index for part in self._parts], graphs)
 

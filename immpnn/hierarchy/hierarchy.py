@@ -179,10 +179,8 @@ class Hierarchy:
         return type(self)(
             tuple(graph.to(device) for graph in self.graphs),
             tuple(cluster.to(device) for cluster in self.clusters),
-            *(
-                tuple(matrix.to(device) for matrix in matrices)
-                for matrices in (self.pools, self.unpools)
-            ),
+            tuple(matrix.to(device) for matrix in self.pools),
+            tuple(matrix.to(device) for matrix in self.unpools),
         )
 
     def _check_scale(self, scale: int) -> int:

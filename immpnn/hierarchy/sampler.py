@@ -51,7 +51,9 @@ class Sampler(nn.Module):
             self.coarsening.pool_size,
         )
         # A pool holds the hierarchies of the first seeds of eval().
-        chance = {"by": self.by, "pooled": self.seed + draws % pool} if pool else {"by": "chance"}
+        chance: Any = (
+            {"by": self.by, "pooled": self.seed + draws % pool} if pool else {"by": "chance"}
+        )
         return [self.coarsening.build(graph, self.scales, draws, **chance, **features)]
 
     def _repeatable(self, graph: Graph, seed: int, features: dict[str, Any]) -> Hierarchy:

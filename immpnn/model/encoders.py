@@ -30,7 +30,7 @@ class Encoder(nn.Linear):
         return ops.linear(x.to(self.weight.dtype), self.weight, self.bias)
 
 
-class LazyEncoder(nn.LazyLinear, Encoder):  # type: ignore[misc]
+class LazyEncoder(nn.LazyLinear, Encoder):
     """Becomes an `Encoder` when its first input, or a state dict, shows the width."""
 
     cls_to_become = Encoder

@@ -1,5 +1,7 @@
 """Norms that take statistics over rows, each together with the rest of a layer's tail."""
 
+from typing import Any
+
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -28,9 +30,9 @@ def batch_norm(
     towards them. With `None`, or fewer than two rows, the `running` ones are used.
     """
 
-    def normalise(rows: Tensor, *parameters: Tensor) -> Tensor:
+    def normalise(rows: Tensor, mean: Tensor, variance: Tensor, *affine: Any) -> Tensor:
         own = momentum is not None and bool(rows.numel() > rows.size(1))
-        return F.batch_norm(rows, *parameters, own, momentum or 0.0, eps)  # type: ignore[arg-type, misc]
+        return F.batch_norm(rows, mean, variance, affine[0], affine[1], own, momentum or 0.0, eps)
 
     x = by_runs(normalise, x, sizes, *running, weight, bias)
     return tail(x, relu=relu, dropout=dropout, residual=residual)
