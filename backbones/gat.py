@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from immpnn import ops
 from immpnn.backbones.block import Block, check_heads
 from immpnn.backbones.factory import packed, register_backbone
-from immpnn.backbones.linear import Linear, apply, sizes_of
+from immpnn.backbones.linear import Linear, apply, side_by_side, sizes_of
 from immpnn.backbones.protocol import State
-from immpnn.backbones.stack import reset_parts
+from immpnn.backbones.stack import reset_parts, unobserved
 from immpnn.graph import Graph
 
 Style = Literal["pyg", "platonov"]
@@ -20,11 +20,15 @@ class HeadScores(Linear):
     """One score for each head, from that head's own channels."""
 
     def forward(self, input: Tensor, where: Any = None) -> Tensor:
+        return ops.linear(input, self.full_weight(), sizes=sizes_of(self, where))
+
+    def full_weight(self) -> Tensor:
+        """With a column for every channel, and zeros for those of other heads."""
         heads, weight = self.out_features, self.weight
-        if heads > 1:
-            own = torch.eye(heads, dtype=weight.dtype, device=weight.device)
-            weight = own.repeat(self.stack.copies, 1).unsqueeze(2) * weight.unsqueeze(1)
-        return ops.linear(input, weight.flatten(1), sizes=sizes_of(self, where))
+        if heads == 1:
+            return weight
+        own = torch.eye(heads, dtype=weight.dtype, device=weight.device)
+        return (own.repeat(self.stack.copies, 1).unsqueeze(2) * weight.unsqueeze(1)).flatten(1)
 
 
 class Attention(nn.Module):
@@ -47,8 +51,16 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, matrix: ops.Sparse, graph: Graph) -> tuple[Tensor, Tensor]:
         z = apply(self.lin, x, graph)
-        alpha = ops.attention(apply(self.source, z, graph), apply(self.target, z, graph), matrix)
-        return z, ops.weighted_aggregate(z, matrix, alpha)
+        return z, ops.weighted_aggregate(z, matrix, ops.attention(*self._scores(z, graph), matrix))
+
+    def _scores(self, z: Tensor, graph: Graph) -> tuple[Tensor, Tensor]:
+        ends: Any = self.source, self.target
+        if not all(unobserved(end, HeadScores) for end in ends):
+            return apply(self.source, z, graph), apply(self.target, z, graph)
+        sizes = sizes_of(self.source, graph)
+        weight = side_by_side(*(end.full_weight() for end in ends), sizes=sizes)
+        at_source, at_target = ops.linear(z, weight, sizes=sizes).chunk(2, dim=1)
+        return at_source, at_target
 
 
 class GAT(nn.Module):

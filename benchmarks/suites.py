@@ -11,6 +11,7 @@ from benchmarks.workloads import WORKLOADS, Setting, Workload, applies, make_ste
 from immpnn import build_hierarchy
 from immpnn.backbones import BACKBONES
 from immpnn.coarseners import COARSENERS
+from immpnn.ops import dispatch
 from immpnn.testing.strategies import join
 
 Table = Iterator[Sequence[object]]
@@ -35,7 +36,7 @@ def launches(setting: Setting, workloads: list[str], sides: list[str]) -> Table:
     for name in workloads:
         work = WORKLOADS[name]
         steps = (make_step(side, work, setting.graph(work), setting) for side in sides)
-        with patch("immpnn.ops.dispatch._TRITON", ("triton", setting.device)):
+        with patch.dict(dispatch._PACKAGES["triton"], {setting.device: ("triton", "stock")}):
             counts = [count_launches(step) for step in steps]
         yield name, *(f"{launched}, {waited}" for launched, waited in counts)
 

@@ -1,7 +1,8 @@
 """The operations that backbones, coarseners and the engine are written in.
 
-Each is defined once, in plain torch. On float32 CPU tensors a numba kernel stands in for it
-behind the same call, and on request a Triton kernel on CUDA; see `backend`.
+Each is defined once, in plain torch. On float32 tensors something faster stands in for it behind
+the same call: a numba kernel on the CPU, a leaner sequence of torch's ops elsewhere, and on request
+a Triton kernel on CUDA; see `backend`.
 """
 
 from immpnn.ops.attention import attention, weighted_aggregate

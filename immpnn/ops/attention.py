@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from immpnn.ops.dispatch import op
-from immpnn.ops.products import scatter_max, scatter_sum
+from immpnn.ops.products import scatter_sum
 from immpnn.ops.sparse import Sparse, precision
 
 
@@ -15,7 +15,10 @@ def attention(at_source: Tensor, at_target: Tensor, matrix: Sparse, slope: float
     rows, dtype = matrix.shape[0], precision(at_source.dtype)
     score = at_source.index_select(0, source) + at_target.index_select(0, target)
     score = F.leaky_relu(score.to(dtype), slope)
-    weight = (score - scatter_max(score.detach(), target, rows).index_select(0, target)).exp()
+    highest = score.new_empty(rows, score.size(1)).scatter_reduce_(
+        0, target.unsqueeze(1).expand_as(score), score.detach(), "amax", include_self=False
+    )
+    weight = (score - highest.index_select(0, target)).exp()
     return weight / scatter_sum(weight, target, rows).index_select(0, target)
 
 

@@ -47,13 +47,13 @@ def locate_edges(graph: Graph, cluster: Tensor, coarse: Graph) -> tuple[Tensor, 
     """The edges that join two clusters, in order, and the edge of `coarse` that each went into."""
     kept, codes = _crossing(graph, cluster, coarse.num_nodes)
     source, target = coarse.edge_index
-    return kept, torch.searchsorted(source * coarse.num_nodes + target, codes)
+    return kept, torch.searchsorted(target.add(source, alpha=coarse.num_nodes), codes)
 
 
 def _crossing(graph: Graph, cluster: Tensor, base: int) -> tuple[Tensor, Tensor]:
     source, target = cluster.take(graph.edge_index)
     kept = (source != target).nonzero().view(-1)
-    return kept, (source * base + target).take(kept)
+    return kept, target.add(source, alpha=base).take(kept)
 
 
 def merge_matrix(graph: Graph, cluster: Tensor, coarse: Graph) -> Sparse:
@@ -93,8 +93,8 @@ def contract(graph: Graph, cluster: Tensor, num_clusters: int, exact: bool = Fal
 @op
 def is_simple(graph: Graph) -> bool:
     """Whether the edges are sorted and symmetric, with no loops and no repeats."""
-    source, target = graph.edge_index
-    forward, backward = source * graph.num_nodes + target, target * graph.num_nodes + source
+    (source, target), n = graph.edge_index, graph.num_nodes
+    forward, backward = target.add(source, alpha=n), source.add(target, alpha=n)
     ordered = bool((forward.diff() > 0).all()) and not bool((source == target).any())
     return ordered and torch.equal(forward, backward.sort().values)
 

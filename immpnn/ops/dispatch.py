@@ -17,8 +17,17 @@ from immpnn.registry import check_choice
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# The packages of stand-ins that each backend tries in turn, on each type of device or on any other.
 # Triton's interpreter runs its kernels on CPU tensors.
-_TRITON = "triton", "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "cuda"
+_PACKAGES: dict[str, dict[str, tuple[str, ...]]] = {
+    "auto": {"cpu": ("cpu", "stock"), "": ("stock",)},
+    "reference": {"": ("stock",)},
+    "triton": {
+        "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "cuda": ("triton", "stock"),
+        "": ("stock",),
+    },
+    "definition": {"": ()},
+}
 _SCALARS = frozenset([type(None), bool, int, float])
 
 
@@ -35,9 +44,10 @@ _CHOICE = _Choice()
 class backend:
     """Choose how this thread runs ops, from now on or, in a `with` statement, until its end.
 
-    `"auto"` uses numba's kernels on the CPU, and the definitions on other devices. `"reference"`
-    always runs the definitions. `"triton"` uses Triton's kernels on CUDA; they are not the default
-    there because they have yet to pass on a real GPU. Each thread starts with `"auto"`.
+    - `"auto"`, with which each thread starts: numba's kernels on the CPU, elsewhere `"reference"`.
+    - `"reference"`: torch's own ops alone, arranged to take few launches.
+    - `"triton"`: Triton's kernels on CUDA. They have yet to pass on a real GPU.
+    - `"definition"`: each op exactly as it is defined, which all the others are tested against.
 
     >>> with backend("reference"):
     ...     backend.current
@@ -48,7 +58,7 @@ class backend:
 
     def __init__(self, name: str) -> None:
         self._previous = _CHOICE.name
-        _CHOICE.name = check_choice("backend", name, ("auto", "reference", "triton"))
+        _CHOICE.name = check_choice("backend", name, _PACKAGES)
 
     def __enter__(self) -> None:
         pass
@@ -66,10 +76,11 @@ def op(define: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(define)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        if not transformed() and _CHOICE.name != "reference" and not torch.jit.is_tracing():
-            package, device = ("cpu", "cpu") if _CHOICE.name == "auto" else _TRITON
-            if _plain((*args, *kwargs.values()), device) and not torch.is_autocast_enabled(device):
-                result = _stand_in(package, define.__name__)(*args, **kwargs)
+        packages = _PACKAGES[_CHOICE.name] if not transformed() else None
+        device = packages and not torch.jit.is_tracing() and _device((*args, *kwargs.values()))
+        if packages and device and (device == "meta" or not torch.is_autocast_enabled(device)):
+            for stand_in in _stand_ins(packages.get(device, packages[""]), define.__name__):
+                result = stand_in(*args, **kwargs)
                 if result is not NotImplemented:
                     return result
         return define(*args, **kwargs)
@@ -78,33 +89,36 @@ def op(define: Callable[P, R]) -> Callable[P, R]:
 
 
 @cache
-def _stand_in(package: str, name: str) -> Callable[..., Any]:
+def _stand_ins(packages: tuple[str, ...], name: str) -> list[Callable[..., Any]]:
     """numba and Triton load on first use."""
-    own, shared = (import_module(f"immpnn.ops.{each}") for each in (package, "fused"))
-    if name in own.__all__:
-        return getattr(own, name)
-    if name in shared.__all__:
-        return partial(getattr(shared, name), own.KERNELS)
-    return lambda *args, **kwargs: NotImplemented
+    found, shared = [], import_module("immpnn.ops.fused")
+    for own in (import_module(f"immpnn.ops.{package}") for package in packages):
+        if name in own.__all__:
+            found.append(getattr(own, name))
+        elif name in shared.__all__ and "KERNELS" in own.__all__:
+            found.append(partial(getattr(shared, name), own.KERNELS))
+    return found
 
 
-def _plain(values: Iterable[object], device: str) -> bool:
-    """Whether all tensors among `values` are ordinary ones on this kind of device."""
+def _device(values: Iterable[Any]) -> str | None:
+    """The type of device that all tensors among `values` are on, if they are ordinary ones."""
+    found = None
     for value in values:
         if type(value) in _SCALARS:
             continue
         if isinstance(value, Sparse):
             if value.requires_grad:
-                return False
+                return None
             value = value.target if value.source is None else value.source
         elif isinstance(value, Graph):
             value = value.edge_index
+        elif isinstance(value, tuple) and value:
+            value = value[0]
         if type(value) in (Tensor, nn.Parameter):
-            if not (value.is_cpu if device == "cpu" else value.is_cuda):  # type: ignore[attr-defined]
-                return False
-        elif isinstance(value, list | tuple):
-            if not _plain(value, device):
-                return False
+            device = "cpu" if value.is_cpu else value.device.type
+            if found not in (None, device):
+                return None
+            found = device
         elif isinstance(value, Tensor):
-            return False
-    return True
+            return None
+    return found

@@ -5,7 +5,7 @@ from torch import Tensor
 from immpnn.graph import Graph
 from immpnn.ops.dispatch import op
 from immpnn.ops.products import Sizes, aggregate, linear, scatter_sum
-from immpnn.ops.sparse import incidence
+from immpnn.ops.sparse import both_ends, incidence
 
 
 def weigh(messages: Tensor, graph: Graph) -> Tensor:
@@ -35,7 +35,6 @@ def edge_conv(
     return linear(edge_aggregate(x, edge_attr, graph), weight, bias, sizes=sizes, relu=relu)
 
 
-@op
 def edge_linear(
     edge_attr: Tensor,
     weight: Tensor,
@@ -45,9 +44,8 @@ def edge_linear(
     sizes: Sizes = None,
 ) -> Tensor:
     """`W e_ij + bias + a_i + b_j` for each edge j → i, where `ends` `[N, 2C]` is a beside b."""
-    (source, target), (a, b) = graph.edge_index, ends.chunk(2, dim=1)
-    both = a.index_select(0, target) + b.index_select(0, source)
-    return linear(edge_attr, weight, bias, sizes=sizes, residual=both)
+    halves = ends.reshape(2 * ends.size(0), ends.size(1) // 2)
+    return linear(edge_attr, weight, bias, sizes=sizes, residual=halves, via=both_ends(graph))
 
 
 @op

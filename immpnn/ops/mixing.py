@@ -38,7 +38,7 @@ def mix(x: Tensor, links: Links, from_finer: Tensor, from_coarser: Tensor) -> Te
     neighbouring scales, or `[C, C]` for all. Every scale reads the values from before the mix.
     """
     width, coarse = x.size(1), links.sizes[1:]
-    gather, scatter = _both_ways(links, precision(x.dtype))
+    gather, scatter = both_ways(links, precision(x.dtype))
     weights = torch.stack([from_finer, from_coarser]).mT.split(width, dim=2)
     parts = aggregate(x, gather).view(2, sum(coarse), width).split(coarse, dim=1)
     mapped = [torch.bmm(part, weights[s % len(weights)]) for s, part in enumerate(parts)]
@@ -46,7 +46,7 @@ def mix(x: Tensor, links: Links, from_finer: Tensor, from_coarser: Tensor) -> Te
 
 
 @memoised
-def _both_ways(links: Links, dtype: torch.dtype) -> tuple[Sparse, Sparse]:
+def both_ways(links: Links, dtype: torch.dtype) -> tuple[Sparse, Sparse]:
     """Both products are taken on the coarser side of a pair, where rows are fewer.
 
     The first matrix gives each coarse node's pooled children, and then the node itself. The second

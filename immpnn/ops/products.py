@@ -102,6 +102,14 @@ def by_runs(function: Callable[..., Tensor], x: Tensor, sizes: Sizes, *stacks: A
 
 
 @op
+def stacked_linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None, sizes: tuple[int, ...]
+) -> Tensor:
+    """Each run of rows times its own block of `weight`, plus its own block of `bias`."""
+    return by_runs(F.linear, x, sizes, weight, bias)
+
+
+@op
 def tail(
     x: Tensor, *, relu: bool = False, dropout: float = 0.0, residual: Tensor | None = None
 ) -> Tensor:
@@ -130,5 +138,5 @@ def linear(
     """
     residual = residual if via is None or residual is None else aggregate(residual, via)
     x = x if matrix is None else aggregate(x, matrix)
-    x = by_runs(F.linear, x, sizes, weight, bias)
+    x = stacked_linear(x, weight, bias, sizes) if sizes else F.linear(x, weight, bias)
     return tail(x, relu=relu, dropout=dropout, residual=residual)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from immpnn.graph import Graph, memoised
+from immpnn.graph import Graph, memoised, transformed
 from immpnn.graph.pack import join
 
 
@@ -22,6 +22,7 @@ class Sparse:
         shape: The number of rows (targets) and of columns (sources).
         weight: `[K]`, or `None` for ones.
         mean: Divide each row by its number of entries.
+        reused: Every layer multiplies by it, so sorting its entries once pays on a GPU too.
     """
 
     source: Tensor | None
@@ -29,6 +30,7 @@ class Sparse:
     shape: tuple[int, int]
     weight: Tensor | None = None
     mean: bool = False
+    reused: bool = False
 
     @property
     def device(self) -> torch.device:
@@ -77,15 +79,17 @@ class Sparse:
         weight = None if self.weight is None else self.weight.to(dtype)
         if not self.mean or self.target is None:
             return weight
-        ones = torch.ones_like(self.target, dtype=torch.int32)
-        share = ones.new_zeros(self.shape[0]).index_add_(0, self.target, ones).take(self.target)
-        share = share.to(dtype).reciprocal()
+        # float32 counts exactly up to 2^24.
+        small = not transformed() and self.entries <= 2**24
+        counts = self.target.new_zeros(self.shape[0], dtype=dtype if small else torch.int64)
+        counts = counts.scatter_(0, self.target, 1, reduce="add").to(dtype)
+        share = counts.reciprocal().take(self.target)
         return share if weight is None else weight * share
 
 
 def precision(dtype: torch.dtype) -> torch.dtype:
     """The dtype in which to add up many values of `dtype`: at least float32."""
-    return torch.promote_types(dtype, torch.float32)
+    return dtype if dtype is torch.float64 or dtype.is_complex else torch.float32
 
 
 def diagonal(matrices: Sequence[Sparse], shape: tuple[int, int]) -> Sparse:
@@ -107,7 +111,7 @@ def diagonal(matrices: Sequence[Sparse], shape: tuple[int, int]) -> Sparse:
 def adjacency(graph: Graph, mean: bool = False) -> Sparse:
     """The matrix that adds up, or averages, the weighted messages that arrive at each node."""
     source, target = graph.edge_index
-    return Sparse(source, target, (graph.num_nodes,) * 2, graph.message_weight, mean)
+    return Sparse(source, target, (graph.num_nodes,) * 2, graph.message_weight, mean, reused=True)
 
 
 @memoised
@@ -115,6 +119,15 @@ def incidence(graph: Graph, mean: bool = False) -> Sparse:
     """The matrix that adds one weighted row per edge up at the edge's target."""
     shape = graph.num_nodes, graph.num_edges
     return Sparse(None, graph.edge_index[1], shape, graph.message_weight, mean)
+
+
+@memoised
+def both_ends(graph: Graph) -> Sparse:
+    """The matrix that gives each edge j → i the sum of rows 2i and 2j + 1."""
+    source, target = graph.edge_index
+    rows = torch.stack([2 * target, 2 * source + 1], dim=1).view(-1)
+    edges = torch.arange(rows.size(0), device=graph.device) >> 1
+    return Sparse(rows, edges, (graph.num_edges, 2 * graph.num_nodes), reused=True)
 
 
 @memoised
@@ -152,7 +165,7 @@ def _looped(graph: Graph) -> Sparse:
         weight = torch.cat([_no_loops(weight, graph), own])
     nodes = torch.arange(n, device=graph.device).expand(2, n)
     source, target = torch.cat([_no_loops(edge_index, graph), nodes], dim=1)
-    return Sparse(source, target, (n, n), weight)
+    return Sparse(source, target, (n, n), weight, reused=True)
 
 
 def _no_loops(per_edge: Tensor, graph: Graph) -> Tensor:

@@ -42,7 +42,7 @@ def _smoothed(hierarchy: Hierarchy) -> Hierarchy:
     def matrix(graph: Graph, cluster: Tensor, copy: ops.Sparse) -> ops.Sparse:
         unweighted = graph._replace(edge_weight=None, edge_mask=None)
         source, target = ops.looped_adjacency(unweighted).indices
-        return ops.Sparse(cluster.take(source), target, copy.shape, mean=True)
+        return ops.Sparse(cluster.take(source), target, copy.shape, mean=True, reused=True)
 
     unpools = map(matrix, hierarchy.graphs, hierarchy.clusters, hierarchy.unpools)
     return replace(hierarchy, unpools=tuple(unpools))

@@ -11,45 +11,70 @@ from immpnn.testing import strategies
 from tests.graphs import coarsen, messy
 from tests.ops.calls import CALLS, Maker, differentiate
 
-WIDTHS = st.sampled_from([1, 3, 15, 16, 17, 32, 33, 50, 70])
+WIDTHS = st.sampled_from([1, 3, 15, 16, 17, 32, 33, 48, 50, 64, 70])
 
 
 def compare(name, hierarchy, width, device, order=1):
     make = Maker(hierarchy.to(device), width)
     call = CALLS[name](make)
     found = differentiate(call, make.tensors, order)
-    with ops.backend("reference"):
+    with ops.backend("definition"):
         expected = differentiate(call, make.tensors, order)
     for a, b in zip(found, expected, strict=True):
         scale = max(b.abs().max().item(), 1) if b.numel() else 1
         assert_close(a, b, atol=2e-4 * scale, rtol=0)
 
 
-@pytest.mark.parametrize("name", CALLS)
+# What a GPU runs by default is the backend "reference", so the CPU tests that too.
+STOCK = [
+    "aggregate",
+    "gcn_layer",
+    "mix",
+    "shared_mix",
+    *(n for n in CALLS if n[:9] in ("stacked_g", "stacked_e")),
+]
+
+
+@pytest.fixture(
+    params=[*(("auto", n) for n in CALLS), *(("reference", n) for n in STOCK)], ids="-".join
+)
+def name(request, device):
+    backend, name = request.param
+    if device.type != "cpu" and name not in STOCK:
+        pytest.skip("only the definition runs on this device; see test_triton.py")
+    with ops.backend(backend):
+        yield name
+
+
 @given(graph=strategies.batches(), width=WIDTHS)
 def test_on_awkward_graphs_at_odd_widths(name, device, graph, width):
     torch.manual_seed(0)
     compare(name, coarsen(graph, 2), width, device)
 
 
-@pytest.mark.parametrize("name", CALLS)
 @pytest.mark.parametrize("width", [24, 37])
 def test_across_tiles_and_threads(name, width, device):
     compare(name, coarsen(messy(1001, weighted=width == 24), 2), width, device)
 
 
-@pytest.mark.parametrize("name", CALLS)
 def test_second_derivatives(name, device):
     compare(name, coarsen(messy(weighted=True), 2), 6, device, order=2)
 
 
-@pytest.mark.parametrize("name", CALLS)
-def test_a_kernel_does_the_work(name):
+def test_a_kernel_does_the_work(name, device):
     """Otherwise the comparisons above would hold the definition to itself."""
-    make = Maker(coarsen(messy(), 2), 6)
-    out = CALLS[name](make)()
-    first = out if torch.is_tensor(out) else out[0]
-    assert isinstance(first.grad_fn, torch.autograd.function.BackwardCFunction)
+
+    def is_fused(call):
+        out = call()
+        nodes = [(out if torch.is_tensor(out) else out[0]).grad_fn]
+        for node in nodes if ops.backend.current == "reference" or device.type != "cpu" else ():
+            nodes += [before for before, _ in node.next_functions if before is not None]
+        return any(isinstance(node, torch.autograd.function.BackwardCFunction) for node in nodes)
+
+    call = CALLS[name](Maker(coarsen(messy(), 2).to(device), 6))
+    assert is_fused(call)
+    with ops.backend("definition"):
+        assert not is_fused(call)
 
 
 def dropped(name, x, rate):

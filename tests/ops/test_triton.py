@@ -59,7 +59,7 @@ class TestKernels:
         data = as_data(messy()).to(device)
         model = IMMPNN(3, 8, 2, 2, scales=2, backbone=backbone).to(device).eval()
         found = model(data)
-        with ops.backend("reference"):
+        with ops.backend("definition"):
             assert_close(found, model(data), atol=1e-5, rtol=1e-4)
 
 

@@ -11,7 +11,7 @@ from immpnn.ops.cpu.contraction import (
     locate_edges,
     renumber,
 )
-from immpnn.ops.cpu.edge_products import edge_conv, edge_linear
+from immpnn.ops.cpu.edge_products import edge_conv
 from immpnn.ops.cpu.hashing import node_keys, refine
 from immpnn.ops.cpu.kernels import KERNELS
 from immpnn.ops.cpu.matching import first_come, match
@@ -25,7 +25,6 @@ __all__ = [
     "contract_edges",
     "contract_nodes",
     "edge_conv",
-    "edge_linear",
     "first_come",
     "graph_norm",
     "is_simple",

@@ -1,45 +1,20 @@
-"""Stand-ins for the ops that join edge features to a dense product."""
+"""The stand-in for the op that joins edge features to a dense product."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from immpnn.graph import Graph, memoised
+from immpnn.graph import Graph
 from immpnn.ops.cpu.arrays import ABSENT
 from immpnn.ops.cpu.kernels import KERNELS
-from immpnn.ops.cpu.products import Linear, covers_linear, linear
+from immpnn.ops.cpu.products import Linear, covers_linear
 from immpnn.ops.cpu.sweep import edge_operand, operand, sweep, sweep_back
 from immpnn.ops.fused.autograd import Grads, run
 from immpnn.ops.fused.edges import EdgeAggregate, covers_edges
-from immpnn.ops.fused.protocol import is_matrix
 from immpnn.ops.products import Sizes
-from immpnn.ops.sparse import Sparse, adjacency
-
-
-def edge_linear(
-    edge_attr: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    ends: Tensor,
-    graph: Graph,
-    sizes: Sizes = None,
-) -> Tensor:
-    if not (is_matrix(ends) and ends.size(0) == graph.num_nodes and ends.size(1) % 2 == 0):
-        return NotImplemented
-    halves = ends.reshape(-1, ends.size(1) // 2)
-    return linear(edge_attr, weight, bias, sizes=sizes, residual=halves, via=_ends(graph))
-
-
-@memoised
-def _ends(graph: Graph) -> Sparse:
-    """Row 2i of the reshaped `ends` is a_i, and row 2j + 1 is b_j."""
-    source, target = graph.edge_index
-    rows = torch.stack([2 * target, 2 * source + 1], dim=1).view(-1)
-    edges = torch.arange(len(rows), device="cpu") >> 1
-    return Sparse(rows, edges, (graph.num_edges, 2 * graph.num_nodes))
+from immpnn.ops.sparse import adjacency
 
 
 def edge_conv(

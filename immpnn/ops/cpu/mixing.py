@@ -12,24 +12,16 @@ from immpnn.ops.cpu.products import MAX_WEIGHT
 from immpnn.ops.cpu.sweep import operand, sweep, sweep_back
 from immpnn.ops.cpu.tiles import Finish, Operand
 from immpnn.ops.fused.autograd import Grads, run
-from immpnn.ops.fused.protocol import covers_runs, fits, is_matrix
+from immpnn.ops.fused.protocol import covers_mix
 from immpnn.ops.mixing import Links
 from immpnn.ops.products import Sizes
 
 
 def mix(x: Tensor, links: Links, from_finer: Tensor, from_coarser: Tensor) -> Tensor:
-    if not (is_matrix(x) and covers_runs(links.sizes, x.size(0))):
+    if not covers_mix(x, links, from_finer, from_coarser) or x.size(1) ** 2 > MAX_WEIGHT:
         return NotImplemented
-    (n, width), fine = x.shape, links.sizes[0]
-    sizes = None if from_finer.size(0) == width else links.sizes[1:]
-    if not (
-        width * width <= MAX_WEIGHT
-        and all(fits(w, len(sizes or [0]) * width, width) for w in (from_finer, from_coarser))
-        and links.pool.shape == links.unpool.shape[::-1] == (n - fine, n)
-        and not (links.pool.requires_grad or links.unpool.requires_grad)
-    ):
-        return NotImplemented
-    return run(_Mix(links, fine, sizes), x, from_finer, from_coarser)[0]
+    sizes = None if from_finer.size(0) == x.size(1) else links.sizes[1:]
+    return run(_Mix(links, links.sizes[0], sizes), x, from_finer, from_coarser)[0]
 
 
 @dataclass

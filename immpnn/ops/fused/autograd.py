@@ -61,7 +61,7 @@ def _by_definition(
     fused: Fused, grads: Sequence[Tensor], needed: Sequence[bool], inputs: Sequence[Any]
 ) -> Grads:
     again = torch.is_grad_enabled()
-    with torch.enable_grad(), backend("reference"):
+    with torch.enable_grad(), backend("definition"):
         # Views keep the partial derivatives apart when one tensor is passed twice.
         inputs = [t.view_as(t) if need else t for t, need in zip(inputs, needed)]
         pairs = [pair for pair in zip(fused.define(*inputs), grads) if pair[0].requires_grad]

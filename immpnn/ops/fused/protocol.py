@@ -5,6 +5,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from immpnn.ops.mixing import Links
 from immpnn.ops.sparse import Sparse
 
 
@@ -36,3 +37,15 @@ def holds(tensor: Tensor, dtype: torch.dtype, *shape: int) -> bool:
 
 def covers_runs(sizes: tuple[int, ...], rows: int) -> bool:
     return sum(sizes) == rows and min(sizes) >= 0
+
+
+def covers_mix(x: Tensor, links: Links, *weights: Tensor) -> bool:
+    if not (is_matrix(x) and covers_runs(links.sizes, x.size(0))):
+        return False
+    (n, width), pool, unpool = x.shape, links.pool, links.unpool
+    blocks = 1 if weights[0].size(0) == width else len(links.sizes) - 1
+    return (
+        all(fits(weight, blocks * width, width) for weight in weights)
+        and pool.shape == unpool.shape[::-1] == (n - links.sizes[0], n)
+        and not (pool.requires_grad or unpool.requires_grad)
+    )

@@ -1,7 +1,8 @@
 """Sums and maxima over the rows of a sparse matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,12 +13,21 @@ from immpnn.ops.fused.autograd import Grads, run, traced
 from immpnn.ops.fused.protocol import Kernels, fits, is_matrix
 from immpnn.ops.sparse import Sparse
 
+Product = Callable[[Tensor, Sparse, bool, Tensor | None], Tensor]
+
 
 def aggregate(kernels: Kernels, x: Tensor, matrix: Sparse, add: Tensor | None = None) -> Tensor:
+    return linear_in_x(partial(product, kernels), x, matrix, add)
+
+
+def linear_in_x(multiply: Product, x: Tensor, matrix: Sparse, add: Tensor | None) -> Tensor:
+    """`aggregate`, by a function that multiplies with a matrix or with its transpose."""
     rows, columns = matrix.shape
     if not (is_matrix(x) and x.size(0) == columns and fits(add, rows, x.size(1))):
         return NotImplemented
-    return _Aggregate.apply(kernels, x, matrix, add)
+    if not torch.is_grad_enabled():
+        return multiply(x, matrix, False, add)
+    return _Aggregate.apply(multiply, x, matrix, add)
 
 
 def product(
@@ -33,21 +43,21 @@ class _Aggregate(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, kernels: Kernels, x: Tensor, matrix: Sparse, add: Tensor | None
+        ctx: Any, multiply: Product, x: Tensor, matrix: Sparse, add: Tensor | None
     ) -> Tensor:
-        ctx.kernels, ctx.matrix = kernels, matrix
-        return product(kernels, x, matrix, False, add)
+        ctx.multiply, ctx.matrix = multiply, matrix
+        return multiply(x, matrix, False, add)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         matrix, to_x = ctx.matrix, None
         if ctx.needs_input_grad[1] and traced([grad]):
             values = matrix.values(torch.float32)
-            with ops.backend("reference"):
+            with ops.backend("definition"):
                 transposed = Sparse(matrix.target, matrix.source, matrix.shape[::-1], values)
                 to_x = ops.aggregate(grad, transposed)
         elif ctx.needs_input_grad[1]:
-            to_x = product(ctx.kernels, grad, matrix, True)
+            to_x = ctx.multiply(grad, matrix, True, None)
         return None, to_x, None, grad if ctx.needs_input_grad[3] else None
 
 

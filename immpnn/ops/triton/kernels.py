@@ -7,6 +7,7 @@ import triton
 from torch import Tensor
 
 from immpnn.graph import memoised
+from immpnn.ops.fused.csr import csr
 from immpnn.ops.sparse import Sparse
 from immpnn.ops.triton import rows
 
@@ -15,17 +16,13 @@ MAX_BLOCK = 128  # channels per program
 
 
 @memoised
-def csr(matrix: Sparse, transpose: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Row starts, and each entry's column, weight and number. It never waits for the device."""
-    column, row = matrix.indices[::-1] if transpose else matrix.indices
-    height, width = matrix.shape[::-1] if transpose else matrix.shape
-    numbers = torch.arange(max(height, width) + 1, device=matrix.device)
-    # Looking the indices up has torch check them.
-    row, column = numbers[:height].index_select(0, row), numbers[:width].index_select(0, column)
-    row, entry = row.sort(stable=True)
-    values = matrix.values(torch.float32)
-    weight = torch.ones_like(entry, dtype=torch.float32) if values is None else values.take(entry)
-    return torch.searchsorted(row, numbers[: height + 1]), column.take(entry), weight, entry
+def _checked(matrix: Sparse, transpose: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """`csr` with every weight written out. Looking the indices up has torch check them."""
+    for index, size in zip(matrix.indices, reversed(matrix.shape)):
+        torch.empty(size, dtype=torch.bool, device=matrix.device).index_select(0, index)
+    start, column, weight, entry = csr(matrix, transpose)
+    weight = torch.ones_like(entry, dtype=torch.float32) if weight is None else weight
+    return start, column, weight, entry
 
 
 class Triton:
@@ -46,7 +43,7 @@ class Triton:
         values = (arg.contiguous() if isinstance(arg, Tensor) else arg for arg in args)
         with torch.cuda.device_of(args[0]):
             kernel = getattr(rows, name)[triton.cdiv(height, step), columns]
-            kernel(*csr(matrix, transpose), *values, height, width, ROWS=step, BLOCK=block)
+            kernel(*_checked(matrix, transpose), *values, height, width, ROWS=step, BLOCK=block)
 
 
 KERNELS = Triton()
