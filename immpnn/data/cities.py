@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 from torch_geometric.datasets import CityNetwork
 
+from immpnn.data.download import Origin
 from immpnn.data.infer import infer_splits, standardise
 from immpnn.data.protocol import Splits, register_family
 from immpnn.data.raw import open_dataset
@@ -31,5 +32,5 @@ class City(CityNetwork):
 def city(name: str, root: Path, split: int) -> Splits:
     """Classify the junctions of a road network by their eccentricity."""
     name = "la" if name == "los-angeles" else name
-    graphs = open_dataset(City, f"{City.url}{name}.tar.gz", root=str(root), name=name)
+    graphs = open_dataset(City, Origin(f"{City.url}{name}.tar.gz"), root=str(root), name=name)
     return standardise(infer_splits(graphs, split, "multiclass"), "x")

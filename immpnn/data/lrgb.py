@@ -10,6 +10,7 @@ from torch_geometric.datasets import LRGBDataset
 
 from immpnn.data import molecules
 from immpnn.data.cache import cached, digest
+from immpnn.data.download import Origin
 from immpnn.data.infer import given_splits, standardise
 from immpnn.data.packed import Packed
 from immpnn.data.protocol import Splits, register_dataset, register_family
@@ -43,7 +44,7 @@ def peptides_func(root: Path, split: int) -> Splits:
 
 
 def _official(name: str, root: Path) -> list[Any]:
-    origin = f"the archive {LRGBDataset.urls[name]}"
+    origin = Origin(LRGBDataset.urls[name], inside=LRGBDataset.dwnld_file_name[name])
     return [open_dataset(LRGBDataset, origin, root=str(root), name=name, split=p) for p in PARTS]
 
 

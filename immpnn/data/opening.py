@@ -1,12 +1,14 @@
 """Calling a dataset plug-in, which may be one of ours, a PyG class or a function of graphs."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any
 
 from torch_geometric.data import Data
 
+from immpnn.data.download import one_at_a_time
 from immpnn.data.infer import given_splits, infer_splits
 from immpnn.data.protocol import DATASETS, Splits, Target
 from immpnn.registry import check_options, options_of
@@ -28,10 +30,14 @@ def open_splits(
     given = DATASETS.given(plugin)
     checked = check_options(f"Dataset {name!r}", plugin, given, renamed)
     leading = [str(root) if isinstance(plugin, type) else root, split][:given]
-    if getattr(signature(plugin).parameters.get("split"), "default", None) == "train":
-        parts = [plugin(*leading, split=part, **checked) for part in ("train", "val", "test")]
-        return given_splits(parts, target)
-    found = plugin(*leading, **checked)
+    with ExitStack() as stack:
+        if isinstance(plugin, type) and given:  # a PyG class downloads and processes in place
+            with suppress(OSError):  # where no lock can be written, no download can be
+                stack.enter_context(one_at_a_time(root / ".classes.lock"))
+        if getattr(signature(plugin).parameters.get("split"), "default", None) == "train":
+            parts = [plugin(*leading, split=part, **checked) for part in ("train", "val", "test")]
+            return given_splits(parts, target)
+        found = plugin(*leading, **checked)
     if isinstance(found, Splits):
         if target not in (None, found.target):
             raise ValueError(f"The target of {name} is {found.target}, got data.target={target}.")

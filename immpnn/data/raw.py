@@ -14,6 +14,7 @@ from unittest.mock import patch
 import torch_geometric
 
 from immpnn.data.cache import cached_folder, digest
+from immpnn.data.download import Origin, download
 
 # All that the pickles of Planetoid and LRGB name: arrays, sparse matrices and tensors.
 _HARMLESS = {
@@ -45,20 +46,10 @@ class _Careful:
 
     raw_dir: str
     raw_paths: list[str]
-    origin: str
+    origin: Origin
 
     def _download(self) -> None:
-        folder = Path(self.raw_dir)
-        missing = [path for path in self.raw_paths if not Path(path).exists()]
-        advice = f"Get it from {self.origin} and put it there, or set data.root."
-        if missing and folder.is_dir() and any(folder.iterdir()):  # some downloads empty it first
-            raise ValueError(f"Expected {', '.join(missing)} beside the other raw files. {advice}")
-        try:
-            super()._download()  # type: ignore[misc]
-        except Exception as error:  # urllib, aiohttp and the archive readers each have their own
-            raise ValueError(
-                f"Expected {', '.join(missing)}, and the download failed: {error}. {advice}"
-            ) from error
+        download(self.origin, Path(self.raw_dir), [Path(path).name for path in self.raw_paths])
 
     def _process(self) -> None:
         self.processed_dir  # noqa: B018
@@ -75,27 +66,25 @@ class _Careful:
                 if path.suffix in (".pickle", ".x", ".tx", ".allx", ".y", ".ty", ".ally", ".graph"):
                     with path.open("rb") as file:
                         _DataOnly(file, encoding="latin1").load()
-            self.process()  # type: ignore[attr-defined]
+            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+                self.process()  # type: ignore[attr-defined]
         except Exception as error:  # whatever a damaged file makes its parser raise
             raise ValueError(
                 f"Could not read the files in {self.raw_dir}: {error}. "
-                f"Expected those from {self.origin}. Fetch them again."
+                f"Expected those from {self.origin}. Delete that folder to download them again."
             ) from error
 
 
 @contextmanager
-def _quiet_and_safe() -> Iterator[None]:
-    with (
-        patch.dict(os.environ, TORCH_FORCE_WEIGHTS_ONLY_LOAD="1"),
-        redirect_stdout(io.StringIO()),
-        redirect_stderr(io.StringIO()),
-        warnings.catch_warnings(action="ignore"),
-    ):
+def weights_only() -> Iterator[None]:
+    """Make every `torch.load` refuse code, whatever its caller or the user's environment asks."""
+    forced = {"TORCH_FORCE_WEIGHTS_ONLY_LOAD": "1", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "0"}
+    with patch.dict(os.environ, forced):
         yield
 
 
-def open_dataset(kind: type, origin: str, **arguments: Any) -> Any:
-    """`kind(**arguments)`, where `origin` tells the user where its raw files come from."""
+def open_dataset(kind: type, origin: Origin, **arguments: Any) -> Any:
+    """`kind(**arguments)`, with the raw files that it lacks downloaded from `origin`."""
     careful = type(kind.__name__, (_Careful, kind), {"origin": origin})
-    with _quiet_and_safe():
+    with weights_only(), warnings.catch_warnings(action="ignore"):
         return careful(**arguments)

@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 from torch_geometric.datasets import MoleculeNet, Planetoid, TUDataset
 
 from immpnn.data import molecules
+from immpnn.data.download import Origin
 from immpnn.data.extras import require
 from immpnn.data.infer import infer_splits
 from immpnn.data.protocol import Splits, register_dataset, register_family
@@ -17,13 +18,14 @@ from immpnn.data.raw import open_dataset
 @register_family("Cora", "CiteSeer", "PubMed")
 def planetoid(name: str, root: Path, split: int) -> Splits:
     """Classify papers in a citation network, on the public split."""
-    return infer_splits(open_dataset(Planetoid, Planetoid.url, root=str(root), name=name), split)
+    graphs = open_dataset(Planetoid, Origin(f"{Planetoid.url}/"), root=str(root), name=name)
+    return infer_splits(graphs, split)
 
 
 @register_dataset("tu")
 def tu(root: Path, split: int, dataset: str, attributes: bool = False) -> Splits:
     """Any set of the TU collection, by its exact name. `attributes` adds continuous features."""
-    origin = f"the archive {TUDataset.url}/{dataset}.zip"
+    origin = Origin(f"{TUDataset.url}/{dataset}.zip", inside=dataset)
     options = {"use_node_attr": attributes, "use_edge_attr": attributes}
     graphs = open_dataset(TUDataset, origin, root=str(root), name=dataset, **options)
     return infer_splits(graphs, split)
@@ -39,7 +41,7 @@ def common_tu(name: str, root: Path, split: int, attributes: bool = False) -> Sp
 def moleculenet(name: str, root: Path, split: int) -> Splits:
     """Predict properties of molecules, split 80/10/10 at random."""
     require("rdkit", extra="molecules")
-    origin = MoleculeNet.url.format(MoleculeNet.names[name][1])
+    origin = Origin(MoleculeNet.url.format(MoleculeNet.names[name][1]))
     graphs = list(open_dataset(MoleculeNet, origin, root=str(root), name=name, from_smiles=_parse))
     splits = infer_splits((graph for graph in graphs if graph.parsed), split)
     lost = [str(row + 1) for row, graph in enumerate(graphs) if not graph.parsed]

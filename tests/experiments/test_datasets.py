@@ -3,11 +3,11 @@
 import json
 import os
 import pickle
+from io import BytesIO
 from pathlib import Path
 
 import pytest
 import torch
-from torch_geometric.datasets import heterophilous_graph_dataset
 
 from immpnn.experiments.build import load_splits
 from immpnn.experiments.sources import load_config
@@ -105,31 +105,52 @@ def test_regression_learns_targets_in_any_units_and_names_bad_rows(cli):
     assert result()["test"] < labels(splits_of("esol"), "train").std() / 3
 
 
-def test_a_failed_download_says_which_file_to_put_where(cli, monkeypatch):
-    def offline(url, folder):
-        raise OSError("no network")
-
-    monkeypatch.setattr(heterophilous_graph_dataset, "download_url", offline)
-    message = cli("train", "tolokers").stderr
-    assert str(Path("data/tolokers/raw/tolokers.npz").absolute()) in message
-    assert "/tolokers.npz and put it there" in message
-
-
 class Payload:
     def __reduce__(self):
         return os.mkdir, ("ran",)
 
 
-@pytest.mark.parametrize("source", ["cora", "pascalvoc-sp", "peptides-struct"])
-def test_a_raw_file_runs_no_code(source, cli):
+class Nested:
+    """A tensor in a plain pickle is a `torch.save` of its own."""
+
+    def __reduce__(self):
+        torch.save(Payload(), content := BytesIO())
+        return torch.storage._load_from_bytes, (content.getvalue(),)
+
+
+UNSAFE = "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"
+PICKLED = ["cora", "pascalvoc-sp", "coco-sp", "peptides-struct", "ogbn-arxiv"]
+
+
+def write_pickled():
     raw.write_cora(ROOT)
     raw.write_superpixels(ROOT, "pascalvoc-sp", [0])
+    raw.write_superpixels(ROOT, "coco-sp", [0])
     raw.write_peptides(ROOT, "peptides-struct")
+    raw.write_arxiv(ROOT)
+
+
+@pytest.mark.parametrize("unsafe", ["0", "1"])
+@pytest.mark.parametrize("source", PICKLED)
+def test_a_raw_file_runs_no_code(source, unsafe, cli, monkeypatch):
+    write_pickled()
     for path in "Cora/raw/ind.cora.graph", "pascalvoc-sp/raw/val.pickle":
         (ROOT / path).write_bytes(pickle.dumps(Payload()))
-    torch.save(Payload(), ROOT / "peptides-struct/raw/val.pt")
+    (ROOT / "coco-sp/raw/val.pickle").write_bytes(pickle.dumps(Nested()))
+    for path in "peptides-struct/raw/val.pt", "ogbn_arxiv/split/time/split_dict.pt":
+        torch.save(Payload(), ROOT / path)
+    monkeypatch.setenv(UNSAFE, unsafe)
     assert "Could not read" in cli("train", source).stderr
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("source", [*PICKLED, "minesweeper", "paris"])
+def test_it_loads_where_the_user_has_turned_safe_loading_off(source, monkeypatch):
+    write_pickled()
+    raw.write_city(ROOT, "paris")
+    monkeypatch.setenv(UNSAFE, "1")
+    assert len(splits_of(source).train)
+    assert os.environ[UNSAFE] == "1"
 
 
 OWN = """
