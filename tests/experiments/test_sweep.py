@@ -85,6 +85,37 @@ def test_submitits_local_executor(cli):
         assert float(row["test"]) == result["test"] > 0.7
 
 
+def test_a_login_node_needs_no_gpu(cli, workdir, monkeypatch):
+    """The array runs here, as on a node that has no GPU either and must say so."""
+
+    def run_array(jobs, poll_frequency):
+        node = {"CUDA_VISIBLE_DEVICES": "", "SUBMITIT_EXECUTOR": "slurm", "SLURM_ARRAY_JOB_ID": "7"}
+        for task, job in enumerate(jobs):
+            command = [sys.executable, "-m", "submitit.core._submit", job.paths.folder]
+            env = os.environ | node | {"SLURM_ARRAY_TASK_ID": str(task), "SLURM_JOB_ID": f"8{task}"}
+            subprocess.run(command, env=env, check=True, timeout=120)
+            yield job
+
+    monkeypatch.setattr("submitit.helpers.as_completed", run_array)
+    (tools := workdir / "bin").mkdir()
+    for name in "sbatch", "srun", "sacct", "scancel":
+        answer = "echo Submitted batch job 7" if name == "sbatch" else ""
+        (tools / name).write_text(f"#!/bin/sh\n{answer}\n")
+        (tools / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tools), prepend=os.pathsep)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    grid = "grid: {train.device: [cuda, cpu]}\n"
+    head = "base: minesweeper\nset: {train.epochs: 1}\nout: out\n"
+    for here in "", "submitit: {cluster: local}":
+        Path("sweep.yaml").write_text(head + grid + here)
+        assert "torch sees no GPU" in cli("sweep", "sweep.yaml").stderr
+        assert not list(Path().glob("out/*/*"))
+    Path("sweep.yaml").write_text(head + grid + "submitit: {gpus_per_node: 1}")
+    cli("sweep", "sweep.yaml")
+    assert [row["status"] for row in runs()] == ["failed", "finished"]
+    assert "torch sees no GPU" in runs()[0]["error"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

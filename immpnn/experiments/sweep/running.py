@@ -61,34 +61,41 @@ class Sweep:
 
         The threads of a run do not depend on how many are left, so resuming changes no result.
         """
-        cores, gpu = torch.get_num_threads(), device_of(self.configs[0].train) == "cuda"
-        if jobs is None:
-            jobs = torch.cuda.device_count() if gpu else min(cores, MOST_JOBS, len(self.cells))
-        threads = max(1, cores // check_count("jobs", jobs, 1, 1024))
+        if jobs is not None:
+            check_count("jobs", jobs, 1, 1024)
         with folder.lock(self.plan.out, "sweep"):
             (self.plan.out / _MARK).touch()
             left = [number for number, result in enumerate(self.results()) if result is None]
             self.errors = {}
             try:
                 if left:
-                    self._train(left, min(jobs, len(left)), threads, report)
+                    self._train(left, jobs, report)
             finally:
                 rows = self._write()
         return rows
 
-    def _train(self, left: list[int], slots: int, threads: int, report: Report) -> None:
-        jobs = [Job.of(self.configs[number]) for number in left]
-        if self.plan.submitit is None:
-            outcomes = workers.in_processes(jobs, slots, threads)
-        else:
-            executor = workers.submitter(self.plan.out / "submitit", self.plan.submitit)
-            outcomes = workers.through_submitit(jobs, slots, threads, executor)
-        with closing(outcomes):
+    def _train(self, left: list[int], at_once: int | None, report: Report) -> None:
+        with closing(self._start([Job.of(self.configs[n]) for n in left], at_once)) as outcomes:
             for place, error in outcomes:
                 number = left[place]
                 if error is not None:
                     self.errors[number] = error
                 report(self.cells[number], _result(self.configs[number]), error)
+
+    def _start(self, jobs: list[Job], at_once: int | None) -> workers.Outcomes:
+        executor = None
+        if self.plan.submitit is not None:
+            executor = workers.submitter(self.plan.out / "submitit", self.plan.submitit)
+            if executor.cluster == "slurm":  # this machine's GPUs and cores are not the jobs'
+                return workers.through_submitit(jobs, len(jobs), None, executor)
+        cores, devices = torch.get_num_threads(), {device_of(c.train) for c in self.configs}
+        if at_once is None:
+            usual = min(cores, MOST_JOBS, len(self.cells))
+            at_once = torch.cuda.device_count() if "cuda" in devices else usual
+        slots, threads = min(at_once, len(jobs)), max(1, cores // at_once)
+        if executor is None:
+            return workers.in_processes(jobs, slots, threads)
+        return workers.through_submitit(jobs, slots, threads, executor)
 
     def _write(self) -> list[Row]:
         results = self.results()

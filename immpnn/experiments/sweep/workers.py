@@ -84,15 +84,16 @@ def submitter(folder: Path, settings: Mapping[str, Any]) -> Any:
     return executor
 
 
-def through_submitit(jobs: Sequence[Job], slots: int, threads: int, executor: Any) -> Outcomes:
-    """Slurm gets one array. The local executor has no queue, so it gets a few jobs at a time."""
+def through_submitit(
+    jobs: Sequence[Job], slots: int, threads: int | None, executor: Any
+) -> Outcomes:
+    """Send `slots` jobs at a time, which Slurm gets as one array."""
     from submitit.helpers import as_completed
 
     local = executor.cluster != "slurm"
-    size = slots if local else len(jobs)
-    for first in range(0, len(jobs), size):
+    for first in range(0, len(jobs), slots):
         with executor.batch():
-            sent = [executor.submit(job, threads if local else None) for job in jobs[first:][:size]]
+            sent = [executor.submit(job, threads) for job in jobs[first:][:slots]]
         try:
             for done in as_completed(sent, poll_frequency=0.5 if local else 10):
                 failure = done.exception()
