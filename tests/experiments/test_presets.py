@@ -87,6 +87,14 @@ def test_each_preset_is_valid_and_described(name):
     assert (PRESETS / f"{name}.yaml").read_text("utf-8").startswith("# ")
 
 
+@pytest.mark.parametrize(
+    ("city", "batches"), [("paris", 1), ("shanghai", 1), ("los-angeles", 2), ("london", 3)]
+)
+def test_a_city_takes_the_steps_and_validations_of_the_protocol(city, batches):
+    train = load_config(city).train
+    assert (train.epochs, train.eval_every) == (20_000 * batches, 100 * batches)
+
+
 def test_an_option_without_a_name_goes_to_the_encoding(workdir):
     raw_files.write_peptides(workdir / "data", "peptides-func")
     encoder = completed("peptides-func", "model.encoder.size=8").model.encoder

@@ -1,4 +1,6 @@
 # Los Angeles (City-Networks) by the paper's protocol.
 # Given and inferred: what protocols/cities.yaml says.
+# Each of the protocol's 20,000 epochs has two steps here, and every 100th ends in a validation.
 base: protocols/cities.yaml
 data: {name: los-angeles}
+train: {epochs: 40000, eval_every: 200}

@@ -1,7 +1,8 @@
 # What the four City-Networks presets share.
 # Given by the paper and its code: all below. The width is the same at every number of scales.
 # Inferred: full-batch steps. The authors sample 16 hops around all training nodes in one to three
-#   batches, which covers nearly the whole graph.
+#   batches, which covers nearly the whole graph. An epoch here is one step, so the cities with
+#   several batches multiply epochs and eval_every by their number.
 model:
   hidden_channels: 32
   num_layers: 16
