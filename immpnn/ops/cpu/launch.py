@@ -5,6 +5,7 @@ import os
 import threading
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -14,6 +15,8 @@ import torch
 from numba import prange
 from numba.core import cgutils, event
 from numba.extending import intrinsic
+
+from immpnn.ops.cpu.caching import private_folder, warn_uncached
 
 # numba notices edits only in a kernel's own file, so cache entries are named after all of them.
 _SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
@@ -33,10 +36,17 @@ def compiled(function: Any, **options: Any) -> Any:
     """A serial kernel, compiled on first use and kept on disk. Safe in forked loader workers."""
     function.__qualname__ += f"_{_SOURCES:08x}"
     options |= {"nogil": True, "error_model": "numpy"}
-    try:
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache is writable
         return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # neither the package's folder nor the user's cache is writable
+    usual = numba.config.CACHE_DIR
+    try:
+        numba.config.CACHE_DIR = str(private_folder())  # a kernel reads it once, as it is made
+        return numba.njit(function, cache=True, **options)
+    except (OSError, RuntimeError) as error:
+        warn_uncached(str(error) if isinstance(error, OSError) else "numba can write to no folder")
         return numba.njit(function, **options)
+    finally:
+        numba.config.CACHE_DIR = usual
 
 
 def threads_for(entries: int) -> int:
