@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from immpnn.checkout import follow_links
+
 if TYPE_CHECKING:
     from immpnn.backbones import State, from_functions, from_pyg, register_backbone
     from immpnn.coarseners import from_score, register_coarsener
@@ -55,6 +57,8 @@ _SUBPACKAGES = (
     "registry",
     "testing",
 )
+
+follow_links()
 
 
 def __getattr__(name: str) -> Any:
