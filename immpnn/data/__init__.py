@@ -1,6 +1,6 @@
 """Datasets that `immpnn train` knows by name."""
 
-from immpnn.data import arxiv, cities, files, heterophilous, lrgb, stock, transfer
+from immpnn.data import arxiv, cities, files, heterophilous, lrgb, poisson, stock, transfer
 from immpnn.data.protocol import DATASETS, Splits, register_dataset
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "files",
     "heterophilous",
     "lrgb",
+    "poisson",
     "register_dataset",
     "stock",
     "transfer",
