@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from immpnn import ops
@@ -30,7 +29,7 @@ class Graclus(Matcher):
         return self.weighted
 
     def priority(self, graph: Graph, keys: Tensor) -> Tensor:
-        turn = torch.maximum(*keys.double().take(graph.edge_index))
+        turn = ops.higher_end(graph, keys)
         if not self.weighted:
             return turn
         weight = graph.strength

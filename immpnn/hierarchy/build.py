@@ -176,9 +176,8 @@ class Coarsening(nn.Module):
                         None,
                     )
                 seen = x if x is None or cluster is None else _mean(x, cluster, fine.num_nodes)
-                position = own.new_full([], scale + turn * MAX_SCALES)
-                with concrete(simple, own, position, seen) as (simple, start, position, seen):
-                    stream = ops.stream(start, position) & (2**63 - 1)
+                with concrete(simple, own, seen) as (simple, start, seen):
+                    stream = ops.streams(start, scale + turn * MAX_SCALES)
                     labels = label(coarsener, simple, stream, step.cache, seen)
                     parent, count = ops.renumber(labels, simple)
                 fine = ops.contract(fine, parent, count, exact)

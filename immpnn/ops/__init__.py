@@ -5,13 +5,14 @@ the same call: a numba kernel on the CPU, a leaner sequence of torch's ops elsew
 a Triton kernel on CUDA; see `backend`.
 """
 
+from immpnn.graph.buffers import empty_cache
 from immpnn.ops.attention import attention, weighted_aggregate
 from immpnn.ops.contraction import contract, merge_matrix, renumber, undirected
 from immpnn.ops.dispatch import backend
 from immpnn.ops.edges import edge_aggregate, edge_conv, edge_linear, gated_aggregate, weigh
 from immpnn.ops.geometry import centred, edge_geometry, mean_length
-from immpnn.ops.hashing import node_keys, refine, scramble, stream
-from immpnn.ops.matching import bunch, match
+from immpnn.ops.hashing import node_keys, refine, scramble, stream, streams
+from immpnn.ops.matching import bunch, higher_end, match
 from immpnn.ops.mixing import Links, mix
 from immpnn.ops.norm import batch_norm, graph_norm
 from immpnn.ops.products import (
@@ -57,10 +58,12 @@ __all__ = [
     "edge_conv",
     "edge_geometry",
     "edge_linear",
+    "empty_cache",
     "exact_sum",
     "gated_aggregate",
     "gcn_adjacency",
     "graph_norm",
+    "higher_end",
     "incidence",
     "linear",
     "looped_adjacency",
@@ -77,6 +80,7 @@ __all__ = [
     "scatter_sum",
     "scramble",
     "stream",
+    "streams",
     "tail",
     "undirected",
     "weigh",

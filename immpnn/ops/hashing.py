@@ -27,6 +27,12 @@ def stream(seed: Tensor, position: Tensor) -> Tensor:
 
 
 @op
+def streams(seeds: Tensor, position: int) -> Tensor:
+    """A further seed from each of `seeds`, below 2^63."""
+    return stream(seeds, seeds.new_full([], position)) & (2**63 - 1)
+
+
+@op
 def node_keys(graph: Graph, seeds: Tensor) -> Tensor:
     """`[N]`: a random int64 per node, from its graph's seed and its entry in `graph.names`."""
     return stream(seeds.to(graph.device).take(graph.graph_index), graph.names)

@@ -43,6 +43,12 @@ def first_come(edges: Tensor, num_nodes: int) -> Tensor:
     return edges.new_tensor(label)
 
 
+@op
+def higher_end(graph: Graph, keys: Tensor) -> Tensor:
+    """`[E]` float64: the higher of the keys at each edge's two ends."""
+    return torch.maximum(*keys.double().take(graph.edge_index))
+
+
 def bunch(nodes: Tensor, group: Tensor, keys: Tensor, size: int) -> Tensor:
     """Cut each group, in the order of `keys`, into runs of `size`. Returns each run's first."""
     order = keys.argsort()

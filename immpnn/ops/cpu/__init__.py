@@ -12,9 +12,9 @@ from immpnn.ops.cpu.contraction import (
     renumber,
 )
 from immpnn.ops.cpu.edge_products import edge_conv
-from immpnn.ops.cpu.hashing import node_keys, refine
+from immpnn.ops.cpu.hashing import node_keys, refine, streams
 from immpnn.ops.cpu.kernels import KERNELS
-from immpnn.ops.cpu.matching import first_come, match
+from immpnn.ops.cpu.matching import first_come, higher_end, match
 from immpnn.ops.cpu.mixing import mix
 from immpnn.ops.cpu.norm import batch_norm, graph_norm
 from immpnn.ops.cpu.products import linear, tail
@@ -27,6 +27,7 @@ __all__ = [
     "edge_conv",
     "first_come",
     "graph_norm",
+    "higher_end",
     "is_simple",
     "linear",
     "locate_edges",
@@ -35,5 +36,6 @@ __all__ = [
     "node_keys",
     "refine",
     "renumber",
+    "streams",
     "tail",
 ]

@@ -8,12 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from immpnn.graph.buffers import LARGE, buffer
+
 Array: TypeAlias = NDArray[Any]
 
 ABSENT = np.empty((0, 0), np.float32)
 """Stands for an optional matrix that is left out, so that one compiled signature serves all."""
 
-_LARGE = 2**17
+NO_INDEX = np.empty(0, np.int64)
 
 
 def array(tensor: Tensor | None) -> Array:
@@ -30,15 +32,13 @@ def rows(tensor: Tensor | None, count: int) -> Array:
     return ABSENT if tensor is None else array(tensor).reshape(count, -1)
 
 
-def empty(*shape: int) -> Tensor:
-    """An uninitialised float32 tensor.
+def optional(index: Tensor | None) -> Array:
+    """Whole numbers, or none to stand for their default."""
+    return NO_INDEX if index is None else index.long().contiguous().numpy()
 
-    Large ones come from numpy. Its huge pages make their first touch three times as fast, and its
-    unaligned requests fragment the heap less.
-    """
-    size = math.prod(shape)
-    if size < _LARGE:
+
+def empty(*shape: int) -> Tensor:
+    """An uninitialised float32 tensor."""
+    if 4 * math.prod(shape) < LARGE:
         return torch.empty(shape, dtype=torch.float32, device="cpu")
-    block = np.empty(size + 16, np.float32)
-    start = -block.ctypes.data % 64 // 4  # to the next cache line
-    return torch.from_numpy(block[start : start + size].reshape(shape))
+    return torch.from_numpy(buffer(np.float32, *shape))

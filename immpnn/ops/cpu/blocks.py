@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from llvmlite import binding
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from immpnn.ops.cpu.lanes import FLOATS, WIDTH, call, first_lanes, locate, repeat
+from immpnn.ops.cpu.lanes import AVX512, FLOATS, WIDTH, call, first_lanes, locate, repeat
 
 # AVX-512 has 32 registers of 16 lanes. Other machines have room for a quarter as many sums.
-ROWS, VECTORS = 6, 4 if binding.get_host_cpu_features().get("avx512f") else 1
+ROWS, VECTORS = 6, 4 if AVX512 else 1
 COLUMNS = VECTORS * WIDTH
 
 

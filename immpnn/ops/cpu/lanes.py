@@ -10,12 +10,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
+AVX512 = bool(binding.get_host_cpu_features().get("avx512f"))
 
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -67,7 +68,11 @@ def first_lanes(builder: Any, count: Any) -> Any:
 
 
 def _store_first(builder: Any, value: Any, address: Any, count: Any) -> None:
-    """In pieces of 8, 4, 2 and 1 lanes, because AMD's masked store is several times as slow."""
+    """Without AVX-512 in pieces of 8, 4, 2 and 1 lanes: AMD's masked store is slower there."""
+    if AVX512:
+        masked = value, address, cgutils.int32_t(4), first_lanes(builder, count)
+        call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), *masked)
+        return
     for size in 8, 4, 2, 1:
         wanted = builder.trunc(
             builder.lshr(count, count.type(size.bit_length() - 1)), ir.IntType(1)

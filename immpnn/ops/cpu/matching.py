@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from immpnn.graph import Graph
+from immpnn.graph.buffers import buffer
 from immpnn.ops.cpu.arrays import Array, array
 from immpnn.ops.cpu.csr import check_indices, sorted_rows
 from immpnn.ops.cpu.hashing import scramble
@@ -21,19 +22,21 @@ def match(graph: Graph, keys: Tensor, score: Tensor | None = None) -> Tensor:
     if not len(start):
         return NotImplemented
     scores = np.empty(0) if score is None else array(score)
-    label, finished = _follow_chains(start, target, array(keys).view(np.uint64), scores)
+    label, chain = buffer(np.int64, graph.num_nodes), buffer(np.int32, graph.num_nodes)
+    finished = _follow_chains(label, chain, start, target, array(keys).view(np.uint64), scores)
     return torch.from_numpy(label) if finished else NotImplemented
 
 
 @compiled
-def _follow_chains(start: Array, target: Array, keys: Array, score: Array) -> tuple[Array, bool]:
+def _follow_chains(
+    label: Array, chain: Array, start: Array, target: Array, keys: Array, score: Array
+) -> bool:
     """Walk from each node to its best free neighbour until two choose each other, and pair those.
 
     A hub is scanned again each time its favourite is taken. Where contrived weights would make
     that quadratic, this gives up and leaves the graph to the definition.
     """
-    n = len(keys)
-    label, chain = np.full(n, -1), np.empty(n, np.int64)
+    n, label[:] = len(keys), -1
     budget = 32 * (len(target) + n)
     for root in range(n):
         chain[0], top = root, 0 if label[root] < 0 else -1
@@ -41,11 +44,11 @@ def _follow_chains(start: Array, target: Array, keys: Array, score: Array) -> tu
             u = chain[top]
             budget -= 1 + start[u + 1] - start[u]
             if budget < 0:
-                return label, False
+                return False
             best, best_score, best_hash = -1, -np.inf, np.int64(0)
-            for k in range(start[u], start[u + 1]):
+            for k in range(np.uint64(start[u]), np.uint64(start[u + 1])):
                 v, value = target[k], score[k] if len(score) else 0.0
-                if value >= best_score and label[v] < 0:
+                if value >= best_score and label[np.uint64(v)] < 0:
                     tie = np.int64(scramble(keys[u] + keys[v]))
                     if best < 0 or value > best_score or tie > best_hash:
                         best, best_score, best_hash = v, value, tie
@@ -58,7 +61,7 @@ def _follow_chains(start: Array, target: Array, keys: Array, score: Array) -> tu
             elif top + 1 < n:
                 top += 1
                 chain[top] = best
-    return label, True
+    return True
 
 
 def first_come(edges: Tensor, num_nodes: int) -> Tensor:
@@ -75,3 +78,19 @@ def _first_come(low: Array, high: Array, n: int) -> Array:
         if not (taken[low[k]] or taken[high[k]]):
             label[high[k]], taken[low[k]], taken[high[k]] = low[k], True, True
     return label
+
+
+def higher_end(graph: Graph, keys: Tensor) -> Tensor:
+    if not holds(keys, torch.int64, graph.num_nodes):
+        return NotImplemented
+    out, (source, target) = buffer(np.float64, graph.num_edges), array(graph.edge_index)
+    _higher_end(out, source, target, array(keys))
+    return torch.from_numpy(out)
+
+
+@compiled
+def _higher_end(out: Array, source: Array, target: Array, keys: Array) -> None:
+    check_indices(source, len(keys))
+    check_indices(target, len(keys))
+    for k in range(len(out)):
+        out[k] = max(keys[np.uint64(source[k])], keys[np.uint64(target[k])])

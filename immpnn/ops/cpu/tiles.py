@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from immpnn.graph.buffers import buffer
 from immpnn.ops.cpu.arrays import ABSENT, Array
 from immpnn.ops.cpu.blocks import COLUMNS, ROWS, block
 from immpnn.ops.cpu.csr import IDENTITY
@@ -64,9 +65,7 @@ class Finish(NamedTuple):
     ) -> "Finish":
         """The finish of a forward pass. Its dropout follows `torch.manual_seed`."""
         seed = int(torch.randint(2**62, (), device="cpu")) if dropout else 0
-        mask = (
-            np.empty((shape[0], -(-shape[1] // WIDTH)), np.uint16) if relu or dropout else NO_MASK
-        )
+        mask = buffer(np.uint16, shape[0], -(-shape[1] // WIDTH)) if relu or dropout else NO_MASK
         threshold = min(round(dropout * 2**16), 2**16 - 1)
         return cls(bias, residual, 1 / (1 - dropout), bool(relu), threshold, seed, mask)
 
