@@ -16,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.workloads import Setting, Workload, make_step
 from immpnn import build_hierarchy
+from immpnn.ops.matching import first_come
 
 Step = Callable[[], object]
 
@@ -97,7 +98,13 @@ def count_launches(step: Step) -> tuple[int, int]:
     def note(*args: Any, **kwargs: Any) -> None:
         mode.counts["launches"] += 1
 
+    def on_host(*args: Any) -> Any:
+        """A GPU copies the ranked edges to the host, waits, and gets the labels back."""
+        mode.counts.update(launches=2, syncs=1)
+        return first_come(*args)
+
     with (
+        patch("immpnn.ops.matching.first_come", on_host),
         patch("torch.optim.AdamW.step"),
         patch("triton.runtime.jit.KernelInterface.__getitem__", lambda *_: note),
     ):

@@ -5,12 +5,16 @@ from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
+import torch
+
 from benchmarks import graphs
-from benchmarks.measure import alone, best_time, count_launches, take_turns
+from benchmarks.measure import Step, alone, best_time, count_launches, take_turns
+from benchmarks.stock_parts import PARTS, StockParts
 from benchmarks.workloads import WORKLOADS, Setting, Workload, applies, make_step
-from immpnn import build_hierarchy
+from immpnn import IMMPNN, build_hierarchy
 from immpnn.backbones import BACKBONES
 from immpnn.coarseners import COARSENERS
+from immpnn.data.poisson import plate
 from immpnn.ops import dispatch
 from immpnn.testing.strategies import join
 
@@ -41,6 +45,29 @@ def launches(setting: Setting, workloads: list[str], sides: list[str]) -> Table:
         yield name, *(f"{launched}, {waited}" for launched, waited in counts)
 
 
+def parts(setting: Setting, workloads: list[str], sides: list[str]) -> Table:
+    """Milliseconds per step with each plug-in, on a mesh: 6 layers of width 32, and 3 scales."""
+    mesh = plate(nodes=max(15_000 // setting.shrink, 100)).to(setting.device)
+    clusters = build_hierarchy(mesh.edge_index, mesh.num_nodes, 3).clusters
+
+    def step(model: torch.nn.Module, *arguments: object) -> Step:
+        optimizer = torch.optim.AdamW(model.to(setting.device).parameters(), lr=1e-5)
+
+        def run() -> None:
+            optimizer.zero_grad()
+            (model(*arguments) - mesh.y).square().mean().backward()
+            optimizer.step()
+
+        return run
+
+    yield "part", "stock PyG", "immpnn", "faster"
+    for part, keywords in PARTS.items():
+        stock = step(StockParts(part, 2, 32, 1, 6, 3), mesh.x, mesh.edge_index, mesh.pos, clusters)
+        ours = step(IMMPNN(2, 32, 1, 6, **keywords), mesh)
+        theirs, own = take_turns([stock, ours], setting.seconds)
+        yield part, f"{1000 * theirs:.0f}", f"{1000 * own:.0f}", f"{theirs / own:.1f}x"
+
+
 def coarseners(setting: Setting, workloads: list[str], sides: list[str]) -> Table:
     """Seconds for four scales, on the road graph and on 10,000 graphs of 27 nodes."""
     large = setting.graph(WORKLOADS["road-gcn"])
@@ -48,6 +75,8 @@ def coarseners(setting: Setting, workloads: list[str], sides: list[str]) -> Tabl
     yield "coarsener", "road graph", "small graphs"
     for name in COARSENERS.names():
         spec = {"name": name, "max_nodes": large.num_nodes} if name == "paris" else name
+        if name == "voxel":  # these graphs have no positions; see `parts`
+            continue
         build_hierarchy(graphs.grid(16).edge_index, 16, 1, spec)
         builds = (
             partial(build_hierarchy, g.edge_index, g.num_nodes, 4, spec, batch=g.batch)
@@ -105,4 +134,6 @@ def london(setting: Setting, workloads: list[str], sides: list[str]) -> Table:
         yield mode, f"{seconds:.3g}", f"{mib:.0f}"
 
 
-SUITES = {s.__name__: s for s in (race, launches, coarseners, shrinkage, sizes, scales, london)}
+SUITES = {
+    s.__name__: s for s in (race, launches, parts, coarseners, shrinkage, sizes, scales, london)
+}

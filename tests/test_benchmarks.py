@@ -16,19 +16,34 @@ def cells(text):
 
 def test_each_suite_writes_its_table(tmp_path):
     sides = "--sides", "yardstick", "immpnn", "from_pyg", "checkpoint"
-    main(["race", "coarseners", "shrinkage", "scales", *TINY, *sides, "--out", str(tmp_path)])
+    main(
+        [
+            "race",
+            "parts",
+            "coarseners",
+            "shrinkage",
+            "scales",
+            *TINY,
+            *sides,
+            "--out",
+            str(tmp_path),
+        ]
+    )
     race = cells((tmp_path / "race.md").read_text())
     assert [row[0] for row in race[1:]] == list(WORKLOADS)
     assert all(row[1].endswith("1.00x") for row in race[1:])
     assert (tmp_path / "scales.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_triton_takes_fewer_launches_than_the_yardstick(capsys):
+def test_with_matching_a_gpu_launches_less_than_for_the_yardstick(capsys):
+    """Neither count depends on the size of the graphs, so tiny ones show it."""
     pytest.importorskip("triton")
-    main(["launches", *TINY, "--workloads", "road-gcn", "peptides-gine"])
-    for _, *sides in cells(capsys.readouterr().out)[1:]:
-        yardstick, _, triton = (int(side.split(",")[0]) for side in sides)
-        assert 0 < triton < yardstick
+    main(["launches", *TINY])
+    rows = cells(capsys.readouterr().out)[1:]
+    assert [row[0] for row in rows] == list(WORKLOADS)
+    for _, *sides in rows:
+        yardstick, default, triton = (int(side.split(",")[0]) for side in sides)
+        assert 0 < max(default, triton) < yardstick
 
 
 def test_real_graphs_replace_generated_ones(tmp_path):

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 LARGE = 2**19  # bytes; smaller arrays are left to the allocator
 MAX_SPARE = 2**31  # bytes that are kept while nothing uses them
-SLACK = 1.125  # how much larger than needed a block may be, and all blocks together
+SLACK = 1.125  # how much larger than needed a block should be at most, and all blocks together
+MARGIN = 2**24  # bytes by which all blocks together may exceed that on small graphs
 
 
 class _Pool:
@@ -28,17 +29,20 @@ class _Pool:
 
     def take(self, size: int) -> NDArray[np.uint8]:
         with self.lock:
-            for k in reversed(range(len(self.spare))):  # the latest may still be in a cache
-                if size <= len(self.spare[k]) <= size * SLACK:
-                    block = self.spare.pop(k)
-                    self.idle -= len(block)
-                    break
-            else:
+            if (k := self.find(size, SLACK)) is None and (k := self.find(size, 2)) is None:
                 block = np.empty(size + size // 32, np.uint8)  # the next draw may be larger
+            else:
+                block = self.spare.pop(k)
+                self.idle -= len(block)
             self.used += len(block)
             self.peak = max(self.peak, self.used)
-            self.trim(self.peak * SLACK - self.used)
+            self.trim(max(self.peak * SLACK, min(2 * self.peak, self.peak + MARGIN)) - self.used)
             return block
+
+    def find(self, size: int, slack: float) -> int | None:
+        """The latest spare block that fits, since it may still be in a cache."""
+        places = reversed(range(len(self.spare)))
+        return next((k for k in places if size <= len(self.spare[k]) <= size * slack), None)
 
     def give_back(self, block: NDArray[np.uint8]) -> None:
         with self.lock:

@@ -98,8 +98,11 @@ def entries(start: Array, row: int) -> range:
 
 @numba.njit
 def scratch(rows: int, width: int) -> Array:
-    """Zeros, padded to whole vectors so that stores need no mask."""
-    return np.zeros((rows, (width + WIDTH - 1) // WIDTH * WIDTH), np.float32)
+    """Zeros, padded to whole vectors so that stores need no mask, and aligned to cache lines."""
+    padded = (width + WIDTH - 1) // WIDTH * WIDTH
+    block = np.zeros(rows * padded + WIDTH, np.float32)
+    start = np.int64(-np.int64(block.ctypes.data) % 64) // 4
+    return block[start : start + rows * padded].reshape(rows, padded)
 
 
 @inlined
@@ -155,39 +158,55 @@ def _apply_mask(tile: Array, x: Array, mask: Array, low: int, high: int) -> None
             poke(tile, i - low, c, read(x, mask, i, c))
 
 
+@inlined
+def _term(operand: Operand, k: int, c: int, edges: bool) -> float:
+    """What entry k adds to its row, from channel c on."""
+    x, mask, _, column, weight, entry, per_edge = operand
+    soon = min(k + AHEAD, np.uint64(len(column) - 1))
+    if not edges:
+        prefetch(x, column[soon], c)
+        return weight[k] * read(x, mask, column[k], c)
+    prefetch(per_edge, entry[soon], c)
+    message = load(x, column[k], c) + load(per_edge, entry[k], c)
+    return weight[k] * keep(message, positive(message))
+
+
+@inlined
+def _close_row(tile: Array, low: int, x: Array, i: int, c: int, total: float, own: bool) -> None:
+    if c < x.shape[1]:
+        poke(tile, i - low, c, total + load(x, i, c) if own else total)
+
+
+@inlined
+def _sum_rows(tile: Array, operand: Operand, low: int, high: int, edges: bool) -> None:
+    """Four vectors at a time: the end of a short row is a branch that cannot be predicted."""
+    x, width = operand.x, operand.x.shape[1]
+    for c0 in range(0, width, 4 * WIDTH):
+        c1, c2, c3 = c0 + WIDTH, c0 + 2 * WIDTH, c0 + 3 * WIDTH
+        for i in range(low, high):
+            s0 = s1 = s2 = s3 = spread(0)
+            for k in entries(operand.start, i):
+                s0 += _term(operand, k, c0, edges)
+                if c1 < width:
+                    s1 += _term(operand, k, c1, edges)
+                if c2 < width:
+                    s2 += _term(operand, k, c2, edges)
+                if c3 < width:
+                    s3 += _term(operand, k, c3, edges)
+            _close_row(tile, low, x, i, c0, s0, edges)
+            _close_row(tile, low, x, i, c1, s1, edges)
+            _close_row(tile, low, x, i, c2, s2, edges)
+            _close_row(tile, low, x, i, c3, s3, edges)
+
+
 @inner
 def _gather(tile: Array, operand: Operand, low: int, high: int) -> None:
-    x, mask, start, column, weight, _, _ = operand
-    width, last = x.shape[1], np.uint64(len(column) - 1)
-    for i in range(low, high):
-        for c in range(0, width, 2 * WIDTH):
-            left = right = spread(0)
-            both = c + WIDTH < width
-            for k in entries(start, i):
-                soon = column[min(k + AHEAD, last)]
-                prefetch(x, soon, c)
-                left += weight[k] * read(x, mask, column[k], c)
-                if both:
-                    prefetch(x, soon, c + WIDTH)
-                    right += weight[k] * read(x, mask, column[k], c + WIDTH)
-            poke(tile, i - low, c, left)
-            if both:
-                poke(tile, i - low, c + WIDTH, right)
+    _sum_rows(tile, operand, low, high, False)
 
 
 @inner
 def _gather_edges(tile: Array, operand: Operand, low: int, high: int) -> None:
-    x, _, start, column, weight, entry, edges = operand
-    last = np.uint64(len(column) - 1)
-    for i in range(low, high):
-        for c in range(0, x.shape[1], WIDTH):
-            poke(tile, i - low, c, load(x, i, c))
-        for k in entries(start, i):
-            j, edge, soon = column[k], entry[k], entry[min(k + AHEAD, last)]
-            for c in range(0, x.shape[1], WIDTH):
-                prefetch(edges, soon, c)
-                message = load(x, j, c) + load(edges, edge, c)
-                add_to(tile, i - low, c, weight[k] * keep(message, positive(message)))
+    _sum_rows(tile, operand, low, high, True)
 
 
 @inner
