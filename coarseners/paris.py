@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -29,6 +30,7 @@ class Paris:
 
     reads_weights = any_order = True
     pool_size = 1
+    waives: ClassVar = {"cost": "around hubs the time is quadratic"}
 
     def __post_init__(self) -> None:
         check_count("size", self.size, 2, 2**31)
