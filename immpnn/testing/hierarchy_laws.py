@@ -1,6 +1,6 @@
 """The laws of pooling, unpooling and contraction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -14,38 +14,43 @@ from immpnn.testing.runner import EXAMPLES, Check, make_checks, require, require
 Build = Callable[[Graph], Hierarchy]
 
 
-def _steps(build: Build, graph: Graph) -> Iterator[tuple[Hierarchy, int, Tensor, Tensor]]:
-    """Each scale, with random features for it and for the next."""
+def _steps(
+    build: Build, graph: Graph, widths: Sequence[int] = ()
+) -> Iterator[tuple[Hierarchy, int, Tensor, Tensor]]:
+    """Each scale, with random features for it and for the next, `widths[scale]` or 3 wide."""
     h = build(graph)
     for s in range(h.scales):
-        fine, coarse = (torch.randn(g.num_nodes, 3, device=g.device) for g in h.graphs[s : s + 2])
+        width = widths[s] if widths else 3
+        fine, coarse = (
+            torch.randn(g.num_nodes, width, device=g.device) for g in h.graphs[s : s + 2]
+        )
         yield h, s, fine, coarse
 
 
-def inverse(build: Build, graph: Graph) -> None:
+def inverse(build: Build, graph: Graph, widths: Sequence[int] = ()) -> None:
     """Pool after unpool is the identity."""
-    for h, s, _, y in _steps(build, graph):
+    for h, s, _, y in _steps(build, graph, widths):
         require_close(h.pool(h.unpool(y, s), s), y, f"pool(unpool(y, {s}), {s})")
 
 
-def projection(build: Build, graph: Graph) -> None:
+def projection(build: Build, graph: Graph, widths: Sequence[int] = ()) -> None:
     """Unpool after pool is an orthogonal projection."""
-    for h, s, x, _ in _steps(build, graph):
+    for h, s, x, _ in _steps(build, graph, widths):
         once = h.unpool(h.pool(x, s), s)
         require_close(h.unpool(h.pool(once, s), s), once, f"Projecting twice at scale {s}")
         require_close((once * x).sum(0), (once * once).sum(0), f"The angle at scale {s}")
 
 
-def constants(build: Build, graph: Graph) -> None:
+def constants(build: Build, graph: Graph, widths: Sequence[int] = ()) -> None:
     """Constants survive pooling and unpooling."""
-    for h, s, x, y in _steps(build, graph):
+    for h, s, x, y in _steps(build, graph, widths):
         require_close(h.pool(torch.ones_like(x), s), torch.ones_like(y), f"pool(ones, {s})")
         require_close(h.unpool(torch.ones_like(y), s), torch.ones_like(x), f"unpool(ones, {s})")
 
 
-def adjoint(build: Build, graph: Graph) -> None:
+def adjoint(build: Build, graph: Graph, widths: Sequence[int] = ()) -> None:
     """Sum-pool is the adjoint of unpool."""
-    for h, s, x, y in _steps(build, graph):
+    for h, s, x, y in _steps(build, graph, widths):
         left, right = (h.pool(x, s, "sum") * y).sum(0), (x * h.unpool(y, s)).sum(0)
         require_close(left, right, f"The inner product at scale {s}")
 

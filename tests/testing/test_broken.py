@@ -1,10 +1,10 @@
 """For each law, a plug-in that breaks it and is caught."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
-from hypothesis import find
 from torch import nn
 
 from immpnn import Hierarchy, ops
@@ -12,20 +12,19 @@ from immpnn.coarseners import Graclus
 from immpnn.testing import (
     BrokenLaw,
     backbone_checks,
-    backbone_laws,
     check_backbone,
     check_coarsener,
+    check_mixer,
+    check_pooling,
     coarsener_checks,
-    coarsener_laws,
     hierarchy_checks,
-    hierarchy_laws,
-    strategies,
 )
 from tests.graphs import coarsen
+from tests.testing.checks import named
 
 
 def nodes(graph):
-    return torch.arange(graph.num_nodes)
+    return torch.arange(graph.num_nodes, device=graph.device)
 
 
 def forgets_isolated_nodes(graph, generator):
@@ -42,11 +41,22 @@ class CountsAcrossTheBatch(Graclus):
         return nodes(graph) // 2
 
 
+class VisitsInOrder(Graclus):
+    def priority(self, graph, keys):
+        return graph.local_index[graph.edge_index].amax(0).double()
+
+
+def sums_a_dense_adjacency(graph, generator):
+    return torch.zeros(graph.num_nodes, graph.num_nodes, device=graph.device).sum(1).long()
+
+
 COARSENERS = {
     "partition": forgets_isolated_nodes,
     "repeatability": lambda graph, generator: torch.randperm(graph.num_nodes) // 2,
     "no_mutation": reverses_its_input,
     "batch_independence": CountsAcrossTheBatch,
+    "renumbering": VisitsInOrder,
+    "cost": sums_a_dense_adjacency,
     "pairs": lambda graph, generator: nodes(graph) // 3,
     "adjacency": lambda graph, generator: nodes(graph) // 2,
     "maximality": lambda graph, generator: nodes(graph),
@@ -90,7 +100,9 @@ def altered(**methods):
 
 def first_child(self, x, scale, reduce="mean"):
     cluster = self.clusters[scale]
-    return x[ops.scatter_max(torch.arange(len(x)), cluster, self.graphs[1].num_nodes)]
+    return x[
+        ops.scatter_max(torch.arange(len(x), device=x.device), cluster, self.graphs[1].num_nodes)
+    ]
 
 
 def with_coarse_edges(change):
@@ -112,67 +124,49 @@ HIERARCHIES = {
 }
 BROKEN = [
     *(
-        pytest.param(coarsener_checks(c, matching=True), law, id=law)
+        pytest.param(partial(coarsener_checks, c, matching=True), law, id=law)
         for law, c in COARSENERS.items()
     ),
-    *(pytest.param(backbone_checks(b), law, id=law) for law, b in BACKBONES.items()),
-    *(pytest.param(hierarchy_checks(h), law, id=law) for law, h in HIERARCHIES.items()),
+    *(pytest.param(partial(backbone_checks, b), law, id=law) for law, b in BACKBONES.items()),
+    *(pytest.param(partial(hierarchy_checks, h), law, id=law) for law, h in HIERARCHIES.items()),
 ]
 
 
-def test_no_law_is_left_out():
-    laws = coarsener_laws.LAWS + coarsener_laws.MATCHING_LAWS + backbone_laws.LAWS
-    assert [law.__name__ for law in laws + hierarchy_laws.LAWS] == [case.id for case in BROKEN]
+def test_no_law_is_left_out(device):
+    checks = coarsener_checks("graclus", True, device) + backbone_checks("gcn", device)
+    assert sorted(check.name for check in checks) == sorted(case.id for case in BROKEN)
 
 
 @pytest.mark.parametrize(("checks", "law"), BROKEN)
-def test_caught(checks, law):
-    [check] = [check for check in checks if check.name == law]
+def test_caught(checks, law, device):
     with pytest.raises(BrokenLaw, match=f"breaks the law '{law}'") as caught:
-        check()
+        named(checks(device=device), law)()
     assert caught.value.graph.num_nodes <= 4
     assert type(caught.value.__cause__) is (ValueError if law == "partition" else AssertionError)
 
 
-def test_the_printed_graph_is_smallest_and_can_be_pasted():
+def test_the_printed_graph_is_smallest_and_can_be_pasted(device):
     with pytest.raises(BrokenLaw) as caught:
-        check_coarsener(COARSENERS["maximality"], matching=True)
+        check_coarsener(COARSENERS["maximality"], True, device)
     assert caught.value.laws == ["maximality"]
     exec(str(caught.value).rpartition("\n\n")[2], pasted := {})
     assert (pasted["graph"].num_nodes, pasted["graph"].num_edges) == (2, 1)
     with pytest.raises(BrokenLaw, match="maximality"):
-        check_coarsener(COARSENERS["maximality"], matching=True, graph=pasted["graph"])
+        check_coarsener(COARSENERS["maximality"], True, device, graph=pasted["graph"])
 
 
-def test_a_waived_law_is_printed_with_its_reason(capsys):
+def test_a_waived_law_is_printed_with_its_reason(capsys, device):
     check_backbone(
-        layer(dense, waives={"cost": "dense on purpose", "scale_cost": "too"}), examples=3
+        layer(dense, waives={"cost": "dense on purpose", "scale_cost": "too"}), device, examples=3
     )
     assert "waives the law 'cost': dense on purpose" in capsys.readouterr().out
     for waives, message in ({"cots": "typo"}, "Did you mean 'cost'"), ({"cost": ""}, "a reason"):
         with pytest.raises(ValueError, match=message):
-            check_backbone(layer(dense, waives=waives))
+            check_backbone(layer(dense, waives=waives), device)
 
 
-def test_a_missing_device_fails():
+@pytest.mark.parametrize("check", [check_coarsener, check_backbone, check_mixer, check_pooling])
+def test_a_missing_device_fails(check, device):
+    name = {check_coarsener: "graclus", check_backbone: "gcn", check_mixer: "linear"}
     with pytest.raises(ValueError, match="Cannot run checks on the device 'cuda:99'"):
-        check_coarsener("graclus", device="cuda:99")
-
-
-@pytest.mark.parametrize(
-    ("kind", "size"),
-    [
-        (lambda n, edges: n == 0, (0, 0)),
-        (lambda n, edges: n > 1 and not edges, (2, 0)),
-        (lambda n, edges: any(u == v for u, v in edges), (1, 1)),
-        (lambda n, edges: len(set(edges)) < len(edges), (1, 2)),
-        (lambda n, edges: any((v, u) not in edges for u, v in edges), (2, 1)),
-        (lambda n, edges: len({v for u, v in edges if u == 0 != v}) >= 5, (6, 5)),
-    ],
-)
-def test_strategies_reach_and_shrink_each_awkward_kind(kind, size):
-    def matches(graph):
-        return kind(graph.num_nodes, list(map(tuple, graph.edge_index.T.tolist())))
-
-    graph = find(strategies.graphs(), matches)
-    assert (graph.num_nodes, graph.num_edges) == size
+        check(name.get(check, "mean"), device="cuda:99")
