@@ -161,7 +161,9 @@ class Coarsening(nn.Module):
         exact = by != "numbering" and any(map(_compares_numbers, self.coarseners))
         names = _names(graph) if by == "structure" and scales else None
         learned = any(isinstance(each, nn.Module) for each in self.coarseners)
-        if learned and x is None:
+        if not learned:
+            x = None
+        elif x is None:
             x = torch.ones(graph.num_nodes, 1, device=graph.device)
         for scale in range(scales):
             step, cluster = self.step(scale), None
@@ -185,7 +187,7 @@ class Coarsening(nn.Module):
                 cluster = parent if cluster is None else parent.take(cluster)
             assert cluster is not None
             hierarchy = hierarchy.extended(cluster, fine)
-            if learned and x is not None and scale + 1 < scales:
+            if x is not None and scale + 1 < scales:
                 with torch.no_grad():
                     x = descend(x, hierarchy, scale)
         return hierarchy
