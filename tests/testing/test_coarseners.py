@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from immpnn import from_score, ops
+from immpnn import IMMPNN, from_score, ops
 from immpnn.coarseners import EdgePool, Graclus
 from immpnn.testing import BrokenLaw, check_coarsener, coarsener_checks
 from tests.testing.checks import named
@@ -212,3 +212,8 @@ def test_the_printed_graph_has_the_positions_that_break_the_law(device):
 def test_a_list_is_refused(device):
     with pytest.raises(TypeError, match="Check each on its own"):
         check_coarsener(["metis", "graclus"], device=device)
+
+
+def test_a_model_gates_a_graph_without_nodes(device):
+    edges, x = torch.zeros(2, 0, dtype=torch.long, device=device), torch.zeros(0, 3, device=device)
+    assert IMMPNN(3, 8, 2, 2, coarsener=Learned).to(device)(x, edges).shape == (0, 2)

@@ -129,7 +129,11 @@ def faulty(change):
 def test_caught(checks, fault, device):
     law, change = FAULTS[fault]
     assert named(checks(faulty(lambda x, g, w: x * w), device, examples=1), law).holds()
-    assert not named(checks(faulty(change), device, examples=1), law).holds()
+    with pytest.raises(BrokenLaw) as caught:
+        named(checks(faulty(change), device, examples=1), law)()
+    assert type(caught.value.__cause__) is AssertionError or "at the same width" in str(
+        caught.value
+    )
 
 
 def test_no_law_is_left_out(device):
