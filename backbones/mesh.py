@@ -44,7 +44,7 @@ class Mesh(nn.Module):
         both = torch.cat([x, ops.aggregate(messages, ops.incidence(graph))], dim=1)
         hidden = self.inner.after(self.first, both, graph=graph)
         x = self.tail.after(self.second, hidden, state.x, graph=graph)
-        return State(x, e if self.last else e + messages, state.x0)
+        return State(x, e if self.last else ops.tail(messages, residual=e), state.x0)
 
 
 @register_backbone("mesh")

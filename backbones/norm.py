@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from immpnn import ops
 from immpnn.backbones.stack import ALONE, Stack, Stacked
@@ -49,11 +48,8 @@ class LayerNorm(nn.LayerNorm, Stacked):
         self.weight, self.bias = _affine(channels, stack)
 
     def forward(self, input: Tensor, graph: Graph | None = None) -> Tensor:
-        def normalise(rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-            return F.layer_norm(rows, self.normalized_shape, weight, bias, self.eps)
-
         sizes = self.stack.sizes(graph, self.stack.copies)
-        return ops.by_runs(normalise, input, sizes, self.weight, self.bias)
+        return ops.layer_norm(input, self.weight, self.bias, self.eps, sizes)
 
 
 class GraphNorm(Stacked):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
+from immpnn import ops
 from immpnn.backbones import BACKBONES, Block, Factory, State
 from immpnn.backbones.edge_dropout import with_edge_dropout
 from immpnn.backbones.factory import packs
@@ -45,7 +45,7 @@ def mix(mixer: Any, states: list[State], layout: Layout) -> list[State]:
     elif len(xs) == 1:
         xs = mixer(xs, hierarchy)
     elif all(x.size(1) == xs[0].size(1) for x in xs):
-        xs = mixer([torch.cat(xs)], hierarchy)[0].split([x.size(0) for x in xs])
+        xs = mixer([ops.join_rows(*xs)], hierarchy)[0].split([x.size(0) for x in xs])
     else:
         xs = layout.together(mixer(layout.apart(xs), hierarchy))
     states[:] = [state.with_x(x) for state, x in zip(states, xs)]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
+from immpnn import ops
 from immpnn.graph import Graph
 from immpnn.hierarchy import Hierarchy
 
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
         joined, start = [], 0
         for graph in self.graphs:
             run = per_scale[start : start + len(graph.node_sizes)]
-            joined.append(run[0] if len(run) == 1 or run[0] is None else torch.cat(list(run)))
+            joined.append(run[0] if len(run) == 1 or run[0] is None else ops.join_rows(*run))
             start += len(run)
         return joined
 

@@ -5,9 +5,12 @@
 
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from immpnn.graph.buffers import LARGE, buffer
+from immpnn.graph.memo import transformed
 from immpnn.registry import check_count
 
 MAX_NODES = MAX_EDGES = 10**9  # kernels number nodes and edges, twice over, in 31 bits
@@ -34,6 +37,8 @@ def check_integers(name: str, value: object) -> Tensor:
         raise TypeError(
             f"Expected '{name}' to hold integers, got {tensor.dtype}. Convert it with .long()."
         )
+    if type(tensor) is Tensor and not transformed() and tensor.is_cpu and tensor.nbytes >= LARGE:
+        return torch.from_numpy(buffer(np.int64, *tensor.shape)).copy_(tensor)
     return tensor.to(torch.int64, memory_format=torch.contiguous_format, copy=True)
 
 

@@ -14,7 +14,7 @@ from immpnn.ops.geometry import centred, edge_geometry, mean_length
 from immpnn.ops.hashing import node_keys, refine, scramble, stream, streams
 from immpnn.ops.matching import bunch, higher_end, match
 from immpnn.ops.mixing import Links, mix
-from immpnn.ops.norm import batch_norm, graph_norm
+from immpnn.ops.norm import batch_norm, graph_norm, layer_norm
 from immpnn.ops.products import (
     REDUCTIONS,
     Sizes,
@@ -22,6 +22,7 @@ from immpnn.ops.products import (
     aggregate_max,
     by_runs,
     exact_sum,
+    join_rows,
     linear,
     reduce_rows,
     scatter_max,
@@ -65,6 +66,8 @@ __all__ = [
     "graph_norm",
     "higher_end",
     "incidence",
+    "join_rows",
+    "layer_norm",
     "linear",
     "looped_adjacency",
     "match",

@@ -1,4 +1,4 @@
-"""Norms that take statistics over rows, each together with the rest of a layer's tail."""
+"""The norms. Those that take statistics over rows also do the rest of a layer's tail."""
 
 from typing import Any
 
@@ -60,3 +60,13 @@ def graph_norm(
     gain = weight * (aggregate(wide.square(), average) + eps).rsqrt()
     wide = bias.index_select(0, owner).addcmul(wide, gain.index_select(0, owner))
     return tail(wide.to(x.dtype), relu=relu, dropout=dropout, residual=residual)
+
+
+@op
+def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float, sizes: Sizes = None) -> Tensor:
+    """Each row by its own mean and variance."""
+
+    def normalise(rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return F.layer_norm(rows, rows.shape[-1:], weight, bias, eps)
+
+    return by_runs(normalise, x, sizes, weight, bias)

@@ -93,6 +93,12 @@ def exact_sum(x: Tensor, index: Tensor, rows: int) -> Tensor:
     return (exact + (rough - rough.detach())).where(bound.isfinite(), rough)
 
 
+@op
+def join_rows(*parts: Tensor) -> Tensor:
+    """`torch.cat` along the rows."""
+    return torch.cat(parts)
+
+
 def by_runs(function: Callable[..., Tensor], x: Tensor, sizes: Sizes, *stacks: Any) -> Tensor:
     """`function(rows, *parameters)` for each run of rows of `x`, with its share of `stacks`."""
     if sizes is None or len(sizes) == 1:

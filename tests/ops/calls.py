@@ -102,6 +102,9 @@ CALLS = {
     "batch_norm_eval": partial(batch_norm, momentum=None),
     "stacked_batch_norm": stacked_batch_norm,
     "graph_norm": graph_norm,
+    "layer_norm": lambda m: partial(
+        ops.layer_norm, m.packed(), m(3 * m.width), m(3 * m.width), 0.1, m.h.links.sizes
+    ),
     "mix": mix,
     "shared_mix": partial(mix, copies=1),
     **{f"stacked_{n}": partial(stacked, name=n) for n in ("gcn", "edge_conv", "edge_linear")},

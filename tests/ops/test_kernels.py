@@ -77,6 +77,12 @@ def test_a_kernel_does_the_work(name, device):
         assert not is_fused(call)
 
 
+def test_large_sums_and_joins_equal_torchs():
+    x, y = (torch.randn(5000, 33, requires_grad=True) for _ in range(2))
+    found = differentiate(lambda: (ops.join_rows(x, y[:70]), ops.tail(x, residual=y)), [x, y], 2)
+    assert_close(found, differentiate(lambda: (torch.cat([x, y[:70]]), x + y), [x, y], 2))
+
+
 def dropped(name, x, rate):
     width = x.size(1)
     if name == "tail":

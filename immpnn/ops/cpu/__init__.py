@@ -14,10 +14,11 @@ from immpnn.ops.cpu.contraction import (
 from immpnn.ops.cpu.edge_products import edge_conv
 from immpnn.ops.cpu.hashing import node_keys, refine, streams
 from immpnn.ops.cpu.kernels import KERNELS
+from immpnn.ops.cpu.layer_norm import layer_norm
 from immpnn.ops.cpu.matching import first_come, higher_end, match
 from immpnn.ops.cpu.mixing import mix
 from immpnn.ops.cpu.norm import batch_norm, graph_norm
-from immpnn.ops.cpu.products import linear, tail
+from immpnn.ops.cpu.products import join_rows, linear, tail
 
 __all__ = [
     "KERNELS",
@@ -29,6 +30,8 @@ __all__ = [
     "graph_norm",
     "higher_end",
     "is_simple",
+    "join_rows",
+    "layer_norm",
     "linear",
     "locate_edges",
     "match",

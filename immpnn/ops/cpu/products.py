@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from immpnn import ops
+from immpnn.graph.buffers import LARGE
 from immpnn.ops.cpu.arrays import ABSENT, Array, array, empty, rows
 from immpnn.ops.cpu.sweep import NOTHING, operand, sweep, sweep_back
 from immpnn.ops.cpu.tiles import AS_IS, Finish
@@ -23,7 +24,9 @@ MAX_WEIGHT = 256 * 256
 def tail(
     x: Tensor, *, relu: bool = False, dropout: float = 0.0, residual: Tensor | None = None
 ) -> Tensor:
-    if not (is_matrix(x) and fits(residual, *x.shape) and 0 <= dropout < 1 and (relu or dropout)):
+    if not (is_matrix(x) and fits(residual, *x.shape) and 0 <= dropout < 1):
+        return NotImplemented
+    if not (relu or dropout or (residual is not None and x.nbytes >= LARGE)):
         return NotImplemented
     return _Tail.apply(x, relu, dropout, residual)
 
@@ -39,11 +42,29 @@ class _Tail(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        if traced([grad]):
+        if traced([grad]) or not ctx.how.mask.size:
             to_x = ctx.how.replay(grad, None)
         else:
             to_x = sweep(operand(grad, mask=ctx.how.mask), how=Finish(scale=ctx.how.scale))
         return to_x, None, None, grad if ctx.needs_input_grad[3] else None
+
+
+def join_rows(*parts: Tensor) -> Tensor:
+    """Its only gain is memory that needs no fresh pages."""
+    if not all(is_matrix(x) and x.size(1) == parts[0].size(1) for x in parts):
+        return NotImplemented
+    return _Join.apply(*parts) if sum(x.nbytes for x in parts) >= LARGE else NotImplemented
+
+
+class _Join(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *parts: Tensor) -> Tensor:
+        ctx.sizes = [x.size(0) for x in parts]
+        return torch.cat(parts, out=empty(sum(ctx.sizes), parts[0].size(1)))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
+        return grad.split(ctx.sizes)
 
 
 def covers_linear(x: Tensor, weight: Tensor, bias: Tensor | None, sizes: Sizes) -> bool:
