@@ -17,9 +17,13 @@ def predict(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option("--out", "-o", help="The CSV file to write, or - to print. Default: in RUN."),
+        typer.Option(
+            "--out",
+            "-o",
+            help="The CSV file, the folder for meshes, or - to print. Default: in RUN.",
+        ),
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")] = False,
     allow_imports: Annotated[
         bool, typer.Option("--allow-imports", help="Import the modules that the run names.")
     ] = False,

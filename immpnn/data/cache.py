@@ -1,6 +1,10 @@
 """A cache on disk for what is slow to derive from a dataset. Entries are keyed by content."""
 
+import io
+import json
 import os
+import shutil
+import sys
 from collections.abc import Callable
 from hashlib import file_digest, sha256
 from pathlib import Path
@@ -11,7 +15,9 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
-VERSION = 1  # raise it when the same key would give another entry
+VERSION = 2  # raise it when the same key would give another entry
+
+_CHECKSUMS = "checksums.json"
 
 
 def digest(*parts: object) -> str:
@@ -31,27 +37,46 @@ def digest(*parts: object) -> str:
 
 
 def cached_folder(name: str, key: str, fill: Callable[[Path], object]) -> Path:
-    """The entry's folder. If it is new, one process has `fill` write it, whole or not at all."""
+    """The entry's folder. If it is new or damaged, one process has `fill` write it whole."""
     home = Path(os.environ.get("IMMPNN_CACHE") or "~/.cache/immpnn").expanduser()
     entry = home / f"{name}-{VERSION}-{key}"
-    if entry.exists():
+    if _is_whole(entry):
         return entry
     try:
         home.mkdir(parents=True, exist_ok=True)
-        scratch = TemporaryDirectory(dir=home)
+        with TemporaryDirectory(dir=home) as scratch, FileLock(home / f".{name}.lock"):
+            if _is_whole(entry):
+                return entry
+            if entry.exists():
+                print(f"The cache entry {entry} is damaged, and is rebuilt.", file=sys.stderr)
+                shutil.rmtree(entry)
+            (partial := Path(scratch, "entry")).mkdir()
+            fill(partial)
+            checksums = {path.name: digest(path) for path in partial.iterdir()}
+            (partial / _CHECKSUMS).write_text(json.dumps(checksums))
+            partial.rename(entry)
     except OSError as error:
         raise ValueError(
-            f"Cannot write to the cache {home}: {error}. Set IMMPNN_CACHE to another folder."
+            f"Cannot write to the cache {home}: {error}. Make room, or set IMMPNN_CACHE to another "
+            "folder."
         ) from error
-    with scratch, FileLock(home / f".{name}.lock"):
-        if not entry.exists():
-            (partial := Path(scratch.name, "entry")).mkdir()
-            fill(partial)
-            partial.rename(entry)
     return entry
+
+
+def _is_whole(entry: Path) -> bool:
+    try:
+        checksums = json.loads((entry / _CHECKSUMS).read_bytes())
+        return all(digest(entry / name) == checksum for name, checksum in checksums.items())
+    except (OSError, ValueError):
+        return False
 
 
 def cached(name: str, key: str, make: Callable[[], Any]) -> Any:
     """What `make` returns: tensors, in plain containers."""
-    folder = cached_folder(name, key, lambda folder: torch.save(make(), folder / "value.pt"))
-    return torch.load(folder / "value.pt", weights_only=True)
+
+    def fill(folder: Path) -> None:
+        content = io.BytesIO()  # torch's own writer hides why a write failed
+        torch.save(make(), content)
+        (folder / "value.pt").write_bytes(content.getbuffer())
+
+    return torch.load(cached_folder(name, key, fill) / "value.pt", weights_only=True)

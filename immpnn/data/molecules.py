@@ -48,6 +48,12 @@ def from_smiles(text: str) -> Data | None:
     return Data(x=x, edge_index=edge_index, edge_attr=rows[:, 2:].repeat_interleave(2, dim=0))
 
 
+def scaffold_of(molecule: Any) -> str:
+    """The SMILES of an RDKit molecule's rings and the links between them (Bemis and Murcko)."""
+    murcko = require("rdkit.Chem.Scaffolds.MurckoScaffold", extra="molecules")
+    return murcko.MurckoScaffoldSmiles(mol=molecule, includeChirality=False)
+
+
 def _atom(atom: Any) -> tuple[int, ...]:
     return (
         _ELEMENT[atom.GetAtomicNum()],

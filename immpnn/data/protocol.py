@@ -21,13 +21,14 @@ class Splits:
 
     Each graph has `x`, `edge_index` and `y`, with a row of `y` per node or, if `level` is
     `"graph"`, one row. A boolean `mask` over the nodes, if there is one, marks the rows that count.
+    `edge_weight`, `edge_attr` and `pos` reach the model too.
 
     Attributes:
         target: `"multiclass"`: `y` is `[rows]`, with classes from 0, or -1 for none.
             `"binary"`: `[rows, outputs]` of 0 and 1, with a logit for each column.
             `"regression"`: `[rows, outputs]`, in the user's units. In both, NaN is a missing label.
         outputs: The number of classes or columns.
-        metric: `accuracy`, `f1`, `auc`, `ap`, `mae` or `rmse`.
+        metric: `accuracy`, `f1`, `auc`, `ap`, `mae`, `rmse` or `relative_l2`.
         model: Settings under `model` that suit this data, used unless the config gives them.
         summary: What was understood of the data, to show before training.
         stored: Plain JSON values that the run folder keeps as `data.json`.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,3 +31,30 @@ def random_split(
     cuts = cuts.clamp(min=len(sizes))
     parts = order[place.argsort(stable=True)].tensor_split(cuts)
     return tuple(part.sort().values for part in parts)
+
+
+def group_split(
+    groups: np.ndarray, classes: np.ndarray, seed: int, shares: Sequence[float]
+) -> np.ndarray:
+    """Each row's share, as its place in `shares`. `groups` counts from 0, and each stays whole.
+
+    The groups come in random order, but first those that would fill half of the smallest share.
+    Each goes where its classes are furthest from their due. The last ones fill shares still empty.
+
+    >>> np.bincount(group_split(np.arange(100) // 5, np.zeros(100, int), 0, (0.8, 0.1, 0.1)))
+    array([80, 10, 10])
+    """
+    sizes = np.bincount(groups)
+    members = np.split(classes[groups.argsort(kind="stable")], sizes.cumsum()[:-1])
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    large = np.where(sizes > min(shares) * len(groups) / 2, sizes, 0)
+    order = order[(-large[order]).argsort(kind="stable")]
+    filled = np.zeros((len(shares), classes.max() + 1))
+    chosen, empty = np.zeros(len(sizes), dtype=np.int64), set(range(len(shares)))
+    for left, group in zip(range(len(order), 0, -1), order):
+        own = np.bincount(members[group], minlength=filled.shape[1])
+        share = min(empty) if left <= len(empty) else ((filled + own / 2) @ own / shares).argmin()
+        chosen[group] = share
+        filled[share] += own
+        empty.discard(share)
+    return chosen[groups]

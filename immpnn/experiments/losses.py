@@ -7,8 +7,11 @@ them, so that each divides its own sum by the same number, and the result is tha
 from collections.abc import Callable
 from functools import partial
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from immpnn.experiments.metrics import relative_errors
 
 Mean = Callable[[Tensor], Tensor]
 Loss = Callable[[Tensor, Tensor, Mean], Tensor]
@@ -34,6 +37,12 @@ def _entrywise(function: Callable[..., Tensor], out: Tensor, y: Tensor, mean: Me
     return _over((each * known).sum(), mean(known.sum().to(out.dtype)))
 
 
+def relative_l2(out: Tensor, y: Tensor, mean: Mean, graph: Tensor | None = None) -> Tensor:
+    """The metric of that name: a mean over the graphs of the batch, not over its labels."""
+    errors = relative_errors(out, y, graph).to(torch.promote_types(out.dtype, torch.float32))
+    return _over(errors.sum(), mean(errors.new_full([], len(errors))))
+
+
 def _over(total: Tensor, count: Tensor) -> Tensor:
     return total / count.where(count > 0, 1)
 
@@ -41,6 +50,10 @@ def _over(total: Tensor, count: Tensor) -> Tensor:
 LOSSES: dict[str, dict[str, Loss]] = {
     "multiclass": {"cross_entropy": cross_entropy, "weighted": weighted},
     "binary": {"cross_entropy": partial(_entrywise, F.binary_cross_entropy_with_logits)},
-    "regression": {"l1": partial(_entrywise, F.l1_loss), "mse": partial(_entrywise, F.mse_loss)},
+    "regression": {
+        "l1": partial(_entrywise, F.l1_loss),
+        "mse": partial(_entrywise, F.mse_loss),
+        "relative_l2": relative_l2,
+    },
 }
 """The losses for each kind of target."""

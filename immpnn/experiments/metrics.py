@@ -70,9 +70,33 @@ def rmse(out: Tensor, y: Tensor) -> float:
     return (out.double() - y)[~y.isnan()].square().mean().sqrt().item()
 
 
+def relative_l2(out: Tensor, y: Tensor, graph: Tensor | None = None) -> float:
+    """`‖out - y‖ / ‖y‖` over all labels of a graph, averaged over the graphs.
+
+    `graph` `[rows]` tells the graph of each row. Without it they are all of one.
+
+    >>> y = torch.tensor([[3.0], [4.0], [10.0]])
+    >>> relative_l2(torch.tensor([[3.0], [3.0], [7.0]]), y, torch.tensor([0, 0, 1]))
+    0.25
+    """
+    return relative_errors(out.double(), y, graph).mean().item()
+
+
+def relative_errors(out: Tensor, y: Tensor, graph: Tensor | None) -> Tensor:
+    """The relative L2 error of each graph that has a label other than 0."""
+    graph = y.new_zeros(len(y), dtype=torch.long) if graph is None else graph
+    graphs, graph = graph.unique(return_inverse=True)
+    truth = y.nan_to_num().double()  # squares of very large or small units leave float32
+    error, size = (
+        truth.new_zeros(len(graphs)).index_add(0, graph, values.square().sum(1))
+        for values in ((out - truth) * ~y.isnan(), truth)
+    )
+    return (error[size > 0] / size[size > 0]).clamp(min=1e-30).sqrt()  # no infinite slope at 0
+
+
 SCORES: dict[str, Metric] = {"accuracy": accuracy, "f1": f1, "auc": auc, "ap": ap}
 """For classes. They run from 0 to 1, and higher is better."""
-ERRORS: dict[str, Metric] = {"mae": mae, "rmse": rmse}
+ERRORS: dict[str, Metric] = {"mae": mae, "rmse": rmse, "relative_l2": relative_l2}
 """For regression. Lower is better."""
 
 

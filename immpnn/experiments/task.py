@@ -10,10 +10,11 @@ from torch_geometric.data import Data
 
 from immpnn.data import Splits
 from immpnn.data.packed import Packed
+from immpnn.experiments import metrics
 from immpnn.experiments.batches import Batches
 from immpnn.experiments.config import TrainConfig
-from immpnn.experiments.losses import LOSSES, Mean
-from immpnn.experiments.metrics import ERRORS, SCORES
+from immpnn.experiments.losses import LOSSES, Mean, relative_l2
+from immpnn.experiments.metrics import ERRORS, SCORES, relative_errors
 from immpnn.experiments.ranks import Ranks
 from immpnn.model.heads import Rescaled
 
@@ -51,10 +52,16 @@ class Task:
         self._ranks.share_buffers(model)
         batches = self.batches[part].in_order(self._ranks.rank, self._ranks.count)
         own = [[rows.cpu() for rows in _predict(model, batch)] for batch in batches]
-        out, y = map(torch.cat, zip(*chain.from_iterable(self._ranks.gather(own))))
-        return Score(self._metric(out, y), self._loss_of(out, y, lambda count: count).item())
+        outs, ys, graphs = zip(*chain.from_iterable(self._ranks.gather(own)))
+        out, y = torch.cat(outs), torch.cat(ys)
+        graph = torch.cat([each * len(graphs) + batch for batch, each in enumerate(graphs)])
+        by_graph = self._metric is metrics.relative_l2
+        score = metrics.relative_l2(out, y, graph) if by_graph else self._metric(out, y)
+        return Score(score, self._loss_of(out, y, graph, lambda count: count).item())
 
-    def _loss_of(self, out: Tensor, y: Tensor, mean: Mean) -> Tensor:
+    def _loss_of(self, out: Tensor, y: Tensor, graph: Tensor, mean: Mean) -> Tensor:
+        if self._loss is relative_l2:  # it has no unit to scale away
+            return relative_l2(out, y, mean, graph)
         if self._spread is not None:
             spread = self._spread.to(out.device)
             out, y = out / spread, y / spread
@@ -87,11 +94,23 @@ def check_labels(splits: Splits, metric: str) -> None:
                 f"up to {y.nan_to_num(posinf=torch.inf).max()} in the {part} split. "
                 "Check the labels, or set data.target."
             )
+        if metric == "relative_l2":
+            _check_not_zero(Packed.of(getattr(splits, part)), part)
         if part != "train" and metric in ("auc", "ap"):
             try:
                 METRICS[metric](torch.zeros(len(y), splits.outputs), y)
             except ValueError as error:
                 raise ValueError(f"{error} in the {part} split. {remedy}") from None
+
+
+def _check_not_zero(graphs: Packed, part: str) -> None:
+    rows = _rows(graphs.tensors)
+    y, graph = graphs.tensors["y"][rows], torch.repeat_interleave(graphs.bounds["y"].diff())[rows]
+    if zeros := len(graph.unique()) - len(relative_errors(y.nan_to_num(), y, graph)):
+        raise ValueError(
+            f"Expected a label other than 0 in each graph, since relative_l2 divides by them, got "
+            f"{zeros} without one in the {part} split. Leave those out, or set train.metric=rmse."
+        )
 
 
 def _rows(graph: Mapping[str, Tensor] | Data) -> Tensor:
@@ -100,7 +119,10 @@ def _rows(graph: Mapping[str, Tensor] | Data) -> Tensor:
     return (known & graph["mask"] if "mask" in graph else known).nonzero().view(-1)
 
 
-def _predict(model: nn.Module, batch: Data) -> tuple[Tensor, Tensor]:
-    """The outputs and labels that count."""
+def _predict(model: nn.Module, batch: Data) -> tuple[Tensor, Tensor, Tensor]:
+    """The outputs and labels that count, and the graph of each."""
     out, rows = model(batch), _rows(batch)
-    return out.index_select(0, rows), batch.y.index_select(0, rows)
+    graph = torch.zeros_like(rows)
+    if batch.batch is not None:
+        graph = batch.batch[rows] if len(batch.y) == len(batch.batch) else rows
+    return out.index_select(0, rows), batch.y.index_select(0, rows), graph

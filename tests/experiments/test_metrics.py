@@ -6,7 +6,7 @@ from sklearn import metrics as sk
 from torch.nn import functional as F
 
 from immpnn.experiments.losses import LOSSES
-from immpnn.experiments.metrics import accuracy, ap, auc, f1, mae, rmse
+from immpnn.experiments.metrics import accuracy, ap, auc, f1, mae, relative_l2, rmse
 
 NAN = float("nan")
 SCORES = st.tuples(*[st.integers(-3, 3)] * 3)  # few values, so that there are ties
@@ -64,3 +64,18 @@ def test_the_weighted_loss_is_lrgbs_and_stays_finite_with_one_class(rows):
     weights = 1 - y.bincount(minlength=3).double() / len(y) if len(y.unique()) > 1 else None
     found = LOSSES["multiclass"]["weighted"](logits, y, alone)
     assert found == pytest.approx(F.cross_entropy(logits, y, weights))
+
+
+def test_relative_l2_is_a_mean_over_graphs_of_what_is_labelled():
+    out, y = torch.randn(9, 2, requires_grad=True), torch.randn(9, 2)
+    graph = torch.tensor([4, 4, 0, 0, 0, 7, 7, 7, 7])
+    y[2, 1] = torch.nan
+    with torch.no_grad():
+        out[:2] = y[:2]
+    known = [~y.isnan() & (graph == number)[:, None] for number in (0, 4, 7)]
+    expected = sum((out - y)[k].norm().item() / y[k].norm().item() for k in known) / 3
+    assert relative_l2(out, y, graph) == pytest.approx(expected)
+    assert relative_l2(out * 1e-25, y * 1e-25, graph) == pytest.approx(expected, rel=1e-5)
+    loss = LOSSES["regression"]["relative_l2"](out, y, alone, graph)
+    assert loss.item() == pytest.approx(expected)
+    assert torch.autograd.grad(loss, out)[0].isfinite().all()

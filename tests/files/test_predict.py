@@ -101,7 +101,7 @@ def test_new_files_get_the_stored_preprocessing():
     write("n2.csv", pd.concat([nodes.drop(columns="party"), far]).rename(columns=str.upper))
     write("e2.csv", edges)
     new = prepare("run", ["data.edges=e2.csv", "data.nodes=n2.csv"])
-    assert "split" not in new.columns
+    assert new.columns["split"].tolist() == [*prepare("run").columns["split"], ""]
     assert torch.equal(new.graphs[0].x[:60], prepare("run").graphs[0].x)
     assert new.graphs[0].x[60, 1:].tolist() == [0, 0, 0]
 

@@ -1,42 +1,51 @@
 """Edge lists: a table with a row for each edge."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from immpnn.data.files.column import Column
 from immpnn.data.files.graph import FileGraph
+from immpnn.data.files.networks import parse_attribute_list
+from immpnn.data.files.source import read_text, suffix
 from immpnn.data.files.table import Table
-from immpnn.data.files.tables import read_table
-from immpnn.data.files.words import ENDS, NUMBER, SMILES, WEIGHTS, fold, listed
+from immpnn.data.files.tables import NOT_TEXT, parse_table, read_table
+from immpnn.data.files.words import ENDS, NUMBER, SMILES, WEIGHTS, are_times, fold, listed
 
 MAX_UNNAMED = 4  # with more columns, the ends must be named
+
+_KONECT = re.compile(r"\s*% *(sym|asym|bip)\b")
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 
 
 def read_edge_list(
     path: Path,
-    source: str | None = None,
-    target: str | None = None,
-    weight: str | Literal[False] | None = None,
-    nodes: Table | None = None,
+    nodes: Table | None,
+    chosen: tuple[str | None, str | None, str | None],
+    weighted: bool | None,
+    header: bool | None,
+    short_rows: bool,
 ) -> tuple[FileGraph, tuple[Column, Column]]:
     """The graph, and the columns of its ends.
 
-    `weight=False` reads no weights. `nodes` helps to tell a header from an edge.
+    `chosen` may name the columns of sources, targets and weights. `nodes` helps to tell a header
+    from an edge.
     """
-    given = [name for name in (source, target, weight) if name and not name.isdecimal()]
-    table = read_table(
-        path, [*given, *(name for pair in ENDS for name in pair if name[1:]), *WEIGHTS]
-    )
-    if table.header is None:
-        table = _settle_header(table, nodes)
-    ends = _ends(table, source, target)
+    source, target, weight = chosen
+    names = [name for name in chosen if name and not name.isdecimal()]
+    names += [name for pair in ENDS for name in pair if name[1:]] + WEIGHTS
+    table, konect = _read(path, names, header, short_rows)
+    if table.header is None and not _is_header(table, nodes):
+        table, konect = _read(path, names, False, short_rows)
+    ends = _ends(table, source, target, bool(weighted))
     for end in ends:
         end.refuse(end.among({""}), "a node", "Complete the row, or remove it.")
     (first, starts), (second, stops) = (end.distinct for end in ends)
+    if konect == "bip":
+        starts, stops = "left " + starts, "right " + stops
     codes, ids = pd.factorize(np.concatenate([starts, stops]))
     pairs = np.stack([codes[first], codes[len(starts) :][second]])
     _check_rows(table, ends, ids, pairs)
@@ -44,45 +53,48 @@ def read_edge_list(
 
     rest = table.without(*ends)
     weighing = rest.column(weight, "data.weight_column") if weight else rest.find(*WEIGHTS)
-    if weighing is None and not table.header and rest.columns and rest.columns[0].numeric:
-        weighing = rest.columns[0]
-    weights, weighing = None, None if weight is False else weighing
-    if weighing is not None:
-        weights = weighing.numbers()[:, 0]
-        weighing.refuse(np.isnan(weights), "a weight", "Fill it in, or set data.weighted=false.")
-
+    if weighing is None and table.header is False and rest.columns and weighted is not False:
+        rest, weighing = _unnamed_weights(rest, weighted)
+    note = f"Edges join the columns {ends[0].name!r} and {ends[1].name!r}"
+    note += f", weighted by {weighing.name!r}." if weighing and weighted is not False else "."
     kind = rest.find("type")  # as Gephi writes it
     if kind is not None and not kind.among({"directed", "undirected", ""}).all():
         kind = None
-    one_way = np.zeros(1, dtype=bool) if kind is None else kind.among({"directed"})
-    if one_way.any():
-        back = ~one_way & (pairs[0] != pairs[1])
-        pairs = np.concatenate([pairs, pairs[::-1, back]], axis=1)
-        weights = None if weights is None else np.concatenate([weights, weights[back]])
-
-    note = f"Edges join the columns {ends[0].name!r} and {ends[1].name!r}"
-    note += f", weighted by {weighing.name!r}" if weighing else ""
-    unused = [repr(column.name) for column in rest.without(weighing, kind).columns]
-    note += f"; not used: {listed(unused)}." if unused else "."
     notes = [*table.notes, note]
-    directed = None if kind is None else bool(one_way.any())
-    return FileGraph(ids, pairs, weights, directed, Table(path), notes=notes), ends
+    graph = FileGraph(ids, pairs, None, konect == "asym" or None, Table(path), notes=notes)
+    graph = graph.with_columns(rest.without(kind), weighing, weighted)
+    return graph if kind is None else graph.oriented(kind.among({"directed"})), ends
 
 
-def _settle_header(table: Table, nodes: Table | None) -> Table:
+def _read(
+    path: Path, names: list[str], header: bool | None, short_rows: bool
+) -> tuple[Table, str | None]:
+    """The table, and the kind of network if its first line is KONECT's."""
+    if suffix(path) in NOT_TEXT:
+        return read_table(path), None
+    text = read_text(path)
+    if re.search(r" \{(\}|'.*\})$", text[:4096], re.M) and not re.search(
+        r"[,;\t].* \{", text[:4096]
+    ):
+        return parse_attribute_list(path, text), None
+    table = parse_table(path, text, names, header, short_rows)
+    if not (konect := _KONECT.match(text)) or table.header:
+        return table, None
+    named = zip(table.columns, ("source", "target", "weight", "time"))
+    return Table(path, [replace(column, name=name) for column, name in named]), konect[1]
+
+
+def _is_header(table: Table, nodes: Table | None) -> bool:
     """The first row has two names that no other row has: is it a header, or an edge?"""
     names = [column.name for column in table.columns[:2]]
-    if names == ["u", "v"] or (len(names) == 2 and _alike(*names)):
-        return table
+    if len(names) < 2 or names == ["u", "v"] or _alike(*names):
+        return True
     if nodes is not None:
-        known = any(names[0] in c.distinct[1] for c in nodes.columns if c.cells.ndim == 1)
-        return read_table(table.path, header=not known)
-    if len(names) == 2:
-        raise ValueError(
-            f"{table.path}, first row: cannot tell whether {names[0]!r} and {names[1]!r} are a "
-            "header or an edge. Call the columns source and target, in that row or one above it."
-        )
-    return table
+        return not any(names[0] in c.distinct[1] for c in nodes.columns if c.cells.ndim == 1)
+    raise ValueError(
+        f"{table.path}, first row: cannot tell whether {names[0]!r} and {names[1]!r} are a header "
+        "or an edge. Set data.header=true or false, or call the columns source and target."
+    )
 
 
 def _alike(first: str, second: str) -> bool:
@@ -94,7 +106,9 @@ def _alike(first: str, second: str) -> bool:
     )
 
 
-def _ends(table: Table, source: str | None, target: str | None) -> tuple[Column, Column]:
+def _ends(
+    table: Table, source: str | None, target: str | None, weighted: bool
+) -> tuple[Column, Column]:
     if source and target:
         return table.column(source, "data.source_column"), table.column(
             target, "data.target_column"
@@ -113,7 +127,9 @@ def _ends(table: Table, source: str | None, target: str | None) -> tuple[Column,
     columns = [column for column in table.without(table.find(*WEIGHTS)).columns if column.name]
     if len(columns) > 2 and columns[0] is table.find("id", "edgeid"):
         del columns[0]
-    if len(columns) != 2 and not (len(columns) > 2 and _begins_with_ends(columns, table.header)):
+    if len(columns) != 2 and not (
+        len(columns) > 2 and _begins_with_ends(columns, table.header, weighted)
+    ):
         raise ValueError(
             f"{table.path}: expected a column of sources and one of targets, got "
             f"{listed([repr(column.name) for column in table.columns])}. Add a missing one, or "
@@ -122,18 +138,40 @@ def _ends(table: Table, source: str | None, target: str | None) -> tuple[Column,
     return columns[0], columns[1]
 
 
-def _begins_with_ends(columns: list[Column], header: bool | None) -> bool:
+def _begins_with_ends(columns: list[Column], header: bool | None, weighted: bool) -> bool:
     """False for a matrix, for `head relation tail`, and for a list that lacks one of its ends."""
-    first, second, third = columns[:3]
-    if _alike(first.name, second.name):
+    if _alike(columns[0].name, columns[1].name):
         return True
     if len(columns) > MAX_UNNAMED or {"source", "target"} & {fold(c.name) for c in columns}:
         return False
-    if not header and third.numeric:
+    if weighted and header is False and columns[2].numeric:
         return True
-    names = set(first.distinct[1])
-    shared = not names.isdisjoint(second.distinct[1])
-    return shared or (not header and names.isdisjoint(third.distinct[1]))
+    first, second, third = (set(column.distinct[1]) for column in columns[:3])
+    ends, *others = (
+        len(a & b) / len(a | b) for a, b in ((first, second), (first, third), (second, third))
+    )
+    return ends >= max(others) and (ends > 0 or header is False)
+
+
+def _unnamed_weights(rest: Table, weighted: bool | None) -> tuple[Table, Column | None]:
+    """Without a header, one further column of numbers holds weights, unless it may hold times."""
+    column, *more = rest.columns
+    if weighted or not any(each.numeric for each in rest.columns):
+        return rest, column if column.numeric else None
+    if not more:
+        values = column.numbers()[:, 0]
+        if are_times(values):
+            return replace(rest, columns=[replace(column, name="time")]), None
+        years = ((values >= 1800) & (values <= 2100)).all()
+        rising = len(values) >= 10 and values[0] < values[-1] and (np.diff(values) >= 0).all()
+        if not (years or rising or values.min() > 1e7):
+            return rest, column
+    raise ValueError(
+        f"{rest.path}: without a header, cannot tell whether column "
+        f"{' or '.join(each.name for each in rest.columns[:3])} holds weights, times or something "
+        "else. Name the weights with data.weight_column=NUMBER, set data.weighted=false, or add a "
+        "header."
+    )
 
 
 def _check_rows(
@@ -168,9 +206,23 @@ def _check_spelling(
         known = set(ids)
         values = ((at, f"{float(name):.16g}", name) for at, name in words if "," not in name)
         twice = [at for at, value, name in values if value != name and value in known]
-        rounded = [at for at, name in words if re.fullmatch(r"\d[.,]\d{1,5}E\+\d\d", name)]
+        rounded = [at for at, name in words if _ROUNDED.fullmatch(name)]
         remedy = "It is another node's number in other digits, or is rounded. Save ids as text."
         refuse(twice + rounded, "one full spelling of each node", remedy)
+    if words:
+        _check_strays(ends, pairs, [at for at, name in words if not NUMBER.fullmatch(name)])
     marked = [at for at, name in words if name.startswith(("#", "%"))]
     if marked and not np.isin(pairs[1], marked).any() and np.isin(pairs[0], marked).mean() < 0.5:
         refuse(marked, "a node or a comment", "For a comment, put a space after the first sign.")
+
+
+def _check_strays(ends: tuple[Column, Column], pairs: np.ndarray, words: list[int]) -> None:
+    """Refuse a row that is cut off from the rest and unlike it, such as one of units or totals."""
+    proper, wordy = pairs[0] != pairs[1], np.isin(pairs, words).any(axis=0)
+    degree = np.bincount(np.concatenate([pairs[0], pairs[1, proper]]))
+    stray = np.asarray(wordy & (degree[pairs] == 1).all(axis=0))
+    # It is one of a few rows of words among numbers, or it comes first and says one word twice.
+    if not (stray.sum() == wordy.sum() < min(len(stray) / 2, 4)):
+        stray &= ~proper & (np.arange(len(stray)) == 0) & proper.any()
+    remedy = "If it is no edge, begin the row with '# '; if it is, list its nodes in data.nodes."
+    ends[0].refuse(stray, "an edge like the others", remedy)

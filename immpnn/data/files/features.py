@@ -10,6 +10,7 @@ from immpnn.data.files.column import Column
 from immpnn.data.files.levels import level_codes
 from immpnn.data.files.source import check_size
 from immpnn.data.files.table import Table
+from immpnn.data.files.words import listed
 
 MAX_LEVELS = 1024  # the most frequent categories or tokens of a column
 MAX_ENTRIES = 2**31  # nodes times features
@@ -101,12 +102,22 @@ def most_frequent(counts: dict[str, int]) -> list[str]:
 def encode(features: list[Feature], table: Table, rows: int) -> np.ndarray:
     """`[rows, features]` in float32."""
     ends = np.cumsum([feature.width for feature in features]).tolist()
-    check_size(table.path, rows * ends[-1], MAX_ENTRIES, "values (nodes times features)")
+    check_size(table.path, rows * ends[-1], MAX_ENTRIES, "values (rows times features)")
     x = np.zeros((rows, ends[-1]), dtype=np.float32)
     for feature, end in zip(features, ends):
         column = table.column(feature.name, "a feature of this run")
         feature.encode(column, x[:, end - feature.width : end])
     return x
+
+
+def describe(features: list[Feature]) -> str:
+    def one(feature: Feature) -> str:
+        if isinstance(feature, Categories | Tokens):
+            return f"{feature.name!r} ({feature.width:,} {feature.kind})"
+        count = len(feature.mean)
+        return f"{feature.name!r} ({'a number' if count == 1 else f'{count:,} numbers'})"
+
+    return listed(list(map(one, features)), 40)
 
 
 def _numbers(column: Column) -> np.ndarray:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from immpnn.data.files.edge_list import read_edge_list
 from immpnn.data.files.graph import FileGraph
-from immpnn.data.files.graphml import read_graphml
+from immpnn.data.files.lists import read_dimacs, read_pajek, read_roads, read_sif
 from immpnn.data.files.matrix_market import read_matrix_market
 from immpnn.data.files.metis import read_metis
+from immpnn.data.files.networks import read_gexf, read_gml, read_graphml
 from immpnn.data.files.node_table import join_to_edges, join_to_nodes, positions
 from immpnn.data.files.npz import read_npz
-from immpnn.data.files.roads import read_roads
 from immpnn.data.files.source import suffix
 from immpnn.data.files.tables import read_table
 from immpnn.data.files.words import IDS
@@ -19,6 +19,13 @@ from immpnn.data.files.words import IDS
 READERS: dict[str, Callable[[Path], FileGraph]] = {
     ".graphml": read_graphml,
     ".xml": read_graphml,
+    ".gml": read_gml,
+    ".gexf": read_gexf,
+    ".net": read_pajek,
+    ".sif": read_sif,
+    ".gr": read_dimacs,
+    ".col": read_dimacs,
+    ".dimacs": read_dimacs,
     ".mtx": read_matrix_market,
     ".mm": read_matrix_market,
     ".graph": read_metis,
@@ -27,7 +34,7 @@ READERS: dict[str, Callable[[Path], FileGraph]] = {
     ".npz": read_npz,
     ".road-d": read_roads,
 }
-_OTHERS = ".json", ".gml", ".gexf", ".dot", ".net", ".pt", ".pkl", ".pickle", ".npy", ".mat", ".zip"
+_OTHERS = ".json", ".dot", ".pt", ".pkl", ".pickle", ".npy", ".mat", ".zip"
 
 
 def read_graph(
@@ -38,7 +45,9 @@ def read_graph(
     source_column: str | None = None,
     target_column: str | None = None,
     weight_column: str | None = None,
-    weighted: bool = True,
+    weighted: bool | None = None,
+    header: bool | None = None,
+    short_rows: bool = False,
     allow_unlisted: bool = False,
     columns: Iterable[str] = (),
 ) -> FileGraph:
@@ -46,7 +55,10 @@ def read_graph(
 
     Args:
         nodes: A table with a row for each node.
-        weighted: Whether to read the edges' weights.
+        weighted: Whether to read the edges' weights. `True` also says that the third column of an
+            edge list without a header holds them.
+        header: Whether an edge list begins with a header.
+        short_rows: Accept rows that lack their last cells.
         allow_unlisted: Keep the nodes of an edge list that the table lacks.
         columns: Names that the table is expected to have. They help to find its header.
 
@@ -66,18 +78,17 @@ def read_graph(
         graph = read_roads(path, nodes)
     else:
         names = [name for name in (*IDS, id_column, *columns) if name and not name.isdecimal()]
-        table = None if nodes is None else read_table(nodes, names)
+        table = None if nodes is None else read_table(nodes, names, short_rows=short_rows)
         if kind in READERS:
             graph = READERS[kind](path)
             if not graph.num_nodes:
                 raise ValueError(f"{path}: expected a graph with nodes, got none.")
             graph = graph if table is None else join_to_nodes(graph, table, id_column)
         else:
-            graph, ends = read_edge_list(
-                path, source_column, target_column, weight_column if weighted else False, table
-            )
+            chosen = source_column, target_column, weight_column
+            graph, ends = read_edge_list(path, table, chosen, weighted, header, short_rows)
             if table is not None:
                 graph = join_to_edges(graph, ends, table, id_column, allow_unlisted)
             graph = graph.sorted()
     pos = positions(graph.nodes) if graph.pos is None else graph.pos
-    return replace(graph, pos=pos, weights=graph.weights if weighted else None)
+    return replace(graph, pos=pos, weights=None if weighted is False else graph.weights)

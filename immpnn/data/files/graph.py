@@ -1,14 +1,16 @@
 """What every reader returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from immpnn.data.files.column import Column
 from immpnn.data.files.table import Table
 
 
@@ -25,6 +27,8 @@ class FileGraph:
         nodes: What the files say about the nodes, in the order of `ids`.
         pos: `[N, 2]` coordinates, east and north, or `None`.
         notes: What was understood or passed over, to tell the user.
+        edges: What the file says about the edges, with a row for each pair.
+        weighing: The column of `edges` that is meant as weights, whether or not they are read.
     """
 
     ids: np.ndarray
@@ -34,6 +38,8 @@ class FileGraph:
     nodes: Table
     pos: Tensor | None = None
     notes: Sequence[str] = ()
+    edges: Table = field(default_factory=lambda: Table(Path()))
+    weighing: Column | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -70,6 +76,49 @@ class FileGraph:
             weights = None if weights is None else np.concatenate([weights, weights[proper]])
         weight = None if weights is None else torch.from_numpy(weights.astype(np.float32))
         return torch.from_numpy(pairs), weight
+
+    def edge_attr(self, values: np.ndarray) -> Tensor:
+        """`[E, F]` for `edge_index`, from `[R, F]` for the pairs.
+
+        In an undirected graph, repeated pairs take their mean, and a direction that the file does
+        not list takes the values of the other.
+        """
+        size, (source, target) = self.num_nodes, self.pairs.astype(np.int64, copy=False)
+        keys = source * size + target
+        if self.directed:
+            weights = [] if self.weights is None else [self.weights]
+            return torch.from_numpy(values[np.lexsort((*values.T, *weights, keys))])
+        listed, pair, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        means = np.stack([np.bincount(pair, column) / counts for column in values.T], axis=1)
+        source, target = self.edge_index.numpy()
+        own = np.isin(source * size + target, listed)
+        wanted = np.where(own, source * size + target, target * size + source)
+        return torch.from_numpy(means.astype(np.float32)[listed.searchsorted(wanted)])
+
+    def with_columns(self, edges: Table, weighing: Column | None, weighted: bool | None) -> Self:
+        """The graph with these columns for its pairs, and unless `weighted` is false, weights."""
+        weights = None
+        if weighing is not None and weighted is not False:
+            weights = weighing.numbers()[:, 0]
+            remedy = "Fill it in, or set data.weighted=false."
+            weighing.refuse(np.isnan(weights), "a weight", remedy)
+        return replace(self, weights=weights, edges=edges, weighing=weighing)
+
+    def oriented(self, one_way: np.ndarray) -> Self:
+        """If the mask `one_way` marks any pair, a directed graph with the others in both ways."""
+        if not one_way.any():
+            return replace(self, directed=False)
+        back = np.flatnonzero(~one_way & (self.pairs[0] != self.pairs[1]))
+        rows = np.concatenate([np.arange(len(one_way)), back])
+        edges = self.edges.take(rows)
+        return replace(
+            self,
+            pairs=np.concatenate([self.pairs, self.pairs[::-1, back]], axis=1),
+            weights=None if self.weights is None else self.weights[rows],
+            directed=True,
+            edges=edges,
+            weighing=self.weighing and edges.find(self.weighing.name),
+        )
 
     def sorted(self) -> Self:
         """The same graph with its named nodes in order: by length if all are numbers."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import sparse
+from scipy.sparse import csgraph
 from torch_geometric.data import Data
 
 from immpnn.data import molecules
@@ -12,7 +14,18 @@ from immpnn.data.cache import cached, digest
 from immpnn.data.extras import require
 from immpnn.data.files.column import Column
 from immpnn.data.files.options import Options
-from immpnn.data.files.parts import NONE, TEST, TRAIN, VAL, describe_parts, draw_parts, given_parts
+from immpnn.data.files.parts import (
+    TEST,
+    TRAIN,
+    VAL,
+    describe_parts,
+    draw_parts,
+    earliest_parts,
+    given_groups,
+    given_parts,
+    source_of,
+    straddling,
+)
 from immpnn.data.files.recipe import Examples, Recipe, digits
 from immpnn.data.files.table import Table
 from immpnn.data.files.tables import read_table
@@ -34,6 +47,7 @@ class _Molecules:
     smiles: Column
     ids: np.ndarray
     distinct: list[str]
+    scaffolds: list[str]
     rows: np.ndarray
     graphs: Packed
 
@@ -59,8 +73,11 @@ def splits(options: Options, seed: int) -> Splits:
     labels = label_columns(table, options)
     exact = table.select(options.categories or [], "data.categories")
     targets, values = fit_targets(labels, exact, options)
-    given, splitting = given_parts(table.without(*labels), options.split_column, seed)
-    parts = draw_parts(given, targets, values, groups, seed, options.shares or SHARES)
+    given, splitting = given_parts(table.without(*labels), options, seed)
+    kept, together = _kept_together(found, table, options, given)
+    remedy = "Label more rows, correct the split, or split by molecule with data.scaffolds=false."
+    shares, by_rows = options.shares or SHARES, together != "molecule"
+    parts = draw_parts(given, targets, values, kept, seed, shares, by_rows, remedy)
 
     order = np.lexsort((*values.T, groups))
     order = order[~np.isnan(values[order]).all(1)]
@@ -70,15 +87,23 @@ def splits(options: Options, seed: int) -> Splits:
         chosen = found.graphs.select(torch.from_numpy(groups[rows]))
         tensors = {**chosen.tensors, "y": targets.tensor(values[rows])}
         packs.append(Packed(tensors, {**chosen.bounds, "y": torch.arange(len(rows) + 1)}))
-    earliest = np.full(len(found.distinct), NONE)
-    np.minimum.at(earliest, groups, parts)
-    recipe = Recipe(targets=targets, stamp=digest(found.distinct), parts=digits(earliest))
-    lines = [
-        found.describe(),
-        f"Task: {targets.describe(values)}.",
-        f"Split: {describe_parts(parts, given, splitting, values)}.",
-        "Features: atoms and bonds; no other column.",
-    ]
+    recipe = Recipe(
+        kind="smiles",
+        targets=targets,
+        stamp=digest(found.distinct),
+        ids=found.distinct,
+        parts=digits(earliest_parts(groups, parts)),
+    )
+    split = describe_parts(
+        parts, given, source_of(splitting), values, together if given is None else None
+    )
+    lines = [found.describe(), f"Task: {targets.describe(values)}.", f"Split: {split}."]
+    if twice := [found.distinct[at] for at in np.unique(groups[straddling(groups, parts)])]:
+        lines.append(
+            f"  {len(twice):,} molecules are in more than one part of the given split, which "
+            f"flatters the score: {listed(twice)}. data.shares draws a split without that."
+        )
+    lines.append("Features: atoms and bonds; no other column.")
     return Splits(
         train=packs[TRAIN],
         val=packs[VAL],
@@ -93,21 +118,42 @@ def splits(options: Options, seed: int) -> Splits:
     )
 
 
+def _kept_together(
+    found: _Molecules, table: Table, options: Options, given: np.ndarray | None
+) -> tuple[np.ndarray, str]:
+    """A number for each row's group, and what the groups are."""
+    rows = found.rows[found.rows >= 0]
+    kept, name = rows, "molecule"
+    if options.scaffolds or (options.scaffolds is None and not options.group_column):
+        scaffolds = np.array(found.scaffolds, dtype=object)
+        # Molecules without a ring share the empty scaffold, unless that would leave little else.
+        if 2 * (ringless := scaffolds == "")[rows].sum() > len(rows):
+            scaffolds[ringless] = np.array(found.distinct, dtype=object)[ringless]
+        kept, name = np.unique(scaffolds, return_inverse=True)[1][rows], "scaffold"
+    if (groups := given_groups(table, options, given)) is not None:
+        # Groups that share a molecule or a scaffold become one. The table's order does not count.
+        shared = sparse.coo_array((np.ones(len(rows)), (kept, groups)))
+        _, joined = csgraph.connected_components(sparse.bmat([[None, shared], [shared.T, None]]))
+        return joined[kept], f"{name} and each {options.group_column!r}"
+    return kept, name
+
+
 def examples(options: Options, recipe: Recipe) -> Examples:
     """Every row of the table, also those that do not parse."""
     found = _read(options)
     columns = {"id": found.ids, "smiles": found.smiles.text()}
-    if (parts := recipe.part_names(digest(found.distinct))) is not None:
+    stamp = digest(found.distinct)
+    if (parts := recipe.part_names(found.distinct, stamp)) is not None:
         columns["split"] = np.where(found.rows < 0, "", parts[found.rows])
     if (found.rows < 0).any():
         columns["note"] = np.where(found.rows < 0, "SMILES does not parse", "").astype(object)
-    return Examples(found.graphs, columns, found.rows, found.describe())
+    return Examples(found.graphs, columns, found.rows, found.describe(), stamp == recipe.stamp)
 
 
 def _read(options: Options) -> _Molecules:
     assert options.smiles is not None
     given = filter(None, [options.smiles_column, options.id_column, *options.label_names])
-    table = read_table(options.smiles, [*SMILES, *given])
+    table = read_table(options.smiles, [*SMILES, *given], short_rows=bool(options.short_rows))
     smiles = _smiles_column(table, options.smiles_column)
     codes, texts = smiles.distinct
     too_long = np.array([len(text) > MAX_SMILES for text in texts])[codes]
@@ -121,9 +167,8 @@ def _read(options: Options) -> _Molecules:
     rows = np.array([place[text] for text in texts])[codes]
     graphs = Packed(parsed["tensors"], parsed["bounds"])
     ids = _ids(table.without(smiles), rows, options)
-    return _Molecules(
-        table, smiles, smiles.rows if ids is None else ids, parsed["distinct"], rows, graphs
-    )
+    ids = smiles.rows if ids is None else ids
+    return _Molecules(table, smiles, ids, parsed["distinct"], parsed["scaffolds"], rows, graphs)
 
 
 def _smiles_column(table: Table, name: str | None) -> Column:
@@ -146,6 +191,7 @@ def _parse(texts: Sequence[str]) -> dict[str, object]:
     chem = require("rdkit.Chem", extra="molecules")
     names: list[str | None] = []
     graphs: dict[str, Data] = {}
+    scaffolds: dict[str, str] = {}
     with require("rdkit.rdBase", extra="molecules").BlockLogs():
         for text in texts:
             # RDKit would read up to a space or a foreign letter, and ignore the rest.
@@ -153,11 +199,12 @@ def _parse(texts: Sequence[str]) -> dict[str, object]:
             molecule = chem.MolFromSmiles(text) if whole and text.isprintable() else None
             names.append(name := None if molecule is None else chem.MolToSmiles(molecule))
             if name and name not in graphs and (graph := molecules.from_smiles(name)):
-                graphs[name] = graph
+                graphs[name], scaffolds[name] = graph, molecules.scaffold_of(molecule)
     place = {name: at for at, name in enumerate(sorted(graphs))}
     packed = Packed.of(graphs[name] for name in place)
     return {
         "distinct": list(place),
+        "scaffolds": [scaffolds[name] for name in place],
         "rows": [place.get(n or "", -1) for n in names],
         **vars(packed),
     }

@@ -48,6 +48,7 @@ def join_to_edges(
 
 def join_to_nodes(graph: FileGraph, table: Table, name: str | None) -> FileGraph:
     """The graph's file says which nodes there are. The table's columns replace its own."""
+    graph = _named_as(graph, table, name)
     key = _key(table, _names(graph), name)
     numbered = graph.ids.dtype != object
     if key is None and numbered and len(table.columns[0].cells) == graph.num_nodes:
@@ -60,6 +61,20 @@ def join_to_nodes(graph: FileGraph, table: Table, name: str | None) -> FileGraph
     own = [column for column in graph.nodes.columns if not table.find(column.name)]
     nodes = replace(table, columns=[*own, *table.columns])
     return replace(graph, nodes=nodes, notes=[*graph.notes, *table.notes, note])
+
+
+def _named_as(graph: FileGraph, table: Table, name: str | None) -> FileGraph:
+    """The graph under the names that the table uses: igraph keeps them beside ids such as n0."""
+
+    def shared(ids: np.ndarray) -> int:
+        key = _key(table, ids, name)
+        return 0 if key is None else len(set(ids).intersection(key.distinct[1]))
+
+    if graph.ids.dtype == object and (most := shared(graph.ids)) < len(table.columns[0].cells):
+        for alias in filter(None, map(graph.nodes.find, ("name", "label", "id"))):
+            if len(alias.distinct[1]) == graph.num_nodes and shared(alias.text()) > most:
+                return replace(graph, ids=alias.text(), nodes=graph.nodes.without(alias)).sorted()
+    return graph
 
 
 def rows_of(graph: FileGraph, key: Column) -> np.ndarray:

@@ -84,7 +84,19 @@ def read_npz(path: Path) -> FileGraph:
     nodes = Table(path, columns)
     pos = nodes.find("pos")
     placed = None if pos is None or pos.cells.ndim == 1 else torch.from_numpy(pos.numbers()[:, :2])
-    return FileGraph(rows, pairs, weights, key == "edge_index" or None, nodes, placed)
+    edges = Table(path, _edge_attr(path, arrays.get("edge_attr"), pairs.shape[1]))
+    return FileGraph(rows, pairs, weights, key == "edge_index" or None, nodes, placed, edges=edges)
+
+
+def _edge_attr(path: Path, array: np.ndarray | None, count: int) -> list[Column]:
+    if array is None or not array.size:
+        return []
+    if array.shape[:1] != (count,) or array.ndim > 2 or array.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{path}: expected 'edge_attr' to have a row of numbers for each of {count:,} edges, "
+            f"got {array.dtype} of shape {list(array.shape)}."
+        )
+    return [Column("edge_attr", array.reshape(count, -1), path, np.arange(count))]
 
 
 def _pairs(path: Path, arrays: dict[str, np.ndarray]) -> tuple[np.ndarray, str]:

@@ -8,6 +8,14 @@ from typing import Literal
 Names = str | list[str | int]
 """Columns, as a list or as a text with commas between them."""
 
+_ONLY_FOR = {
+    **dict.fromkeys(["edges", "nodes", "tokens", "positions", "position_columns"], "edges"),
+    **dict.fromkeys(["smiles", "scaffolds"], "smiles"),
+    **dict.fromkeys(["labels", "train_list", "val_list", "test_list"], "meshes"),
+    **dict.fromkeys(["split_column", "group_column"], "edges smiles"),
+    "features": "edges meshes",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -18,6 +26,9 @@ class Options:
         nodes: A table with a row for each node.
         tokens: A JSON object that gives each node a list of words or numbers.
         smiles: A table with a row for each molecule, in place of the three above.
+        meshes: A folder with a mesh in each file, in place of the four above.
+        labels: The folder with a label file for each mesh, if they do not lie beside them.
+        train_list: A file that names the training meshes; `val_list` and `test_list` likewise.
         label: The columns to predict.
         unlabelled: A further spelling of a missing label.
         features: The only columns to use.
@@ -26,12 +37,22 @@ class Options:
         shares: The sizes of a drawn split, as train, validation and test.
         positions: How many features tell where in this very graph a node lies.
         allow_unlisted: Keep the nodes of an edge list that the node table lacks.
+        header: Whether the edge list begins with a header.
+        short_rows: Accept rows that lack their last cells.
+        scaffolds: Keep molecules with the same rings and links between them in one part.
+        group_column: Rows with the same cell in it stay in one part of the split.
+        position_columns: The nodes' coordinates, which the model gets as `pos`.
     """
 
     edges: Path | None = None
     nodes: Path | None = None
     tokens: Path | None = None
     smiles: Path | None = None
+    meshes: Path | None = None
+    labels: Path | None = None
+    train_list: Path | None = None
+    val_list: Path | None = None
+    test_list: Path | None = None
     label: Names | None = None
     task: Literal["classification", "regression"] | None = None
     unlabelled: str | None = None
@@ -41,7 +62,10 @@ class Options:
     shares: list[float] | None = None
     positions: int = 0
     directed: bool | None = None
-    weighted: bool = True
+    weighted: bool | None = None
+    header: bool | None = None
+    short_rows: bool | None = None
+    scaffolds: bool | None = None
     allow_unlisted: bool = False
     id_column: str | None = None
     source_column: str | None = None
@@ -49,16 +73,18 @@ class Options:
     weight_column: str | None = None
     smiles_column: str | None = None
     split_column: str | None = None
+    group_column: str | None = None
+    position_columns: Names | None = None
 
     def __post_init__(self) -> None:
-        if self.smiles is None and self.edges is None:
+        if not (self.edges or self.smiles or self.meshes):
             raise ValueError(
-                "Expected a graph as data.edges=FILE, or a table of molecules as data.smiles=FILE, "
-                "got neither."
+                "Expected a graph as data.edges=FILE, a table of molecules as data.smiles=FILE or "
+                "a folder of meshes as data.meshes=DIR, got none."
             )
-        of_graphs = "edges", "nodes", "tokens", "features", "positions"
-        if self.smiles and (extra := [key for key in of_graphs if getattr(self, key)]):
-            raise ValueError(f"data.{extra[0]} does not apply to data.smiles. Leave one out.")
+        for key, kinds in _ONLY_FOR.items():
+            if getattr(self, key) and self.kind not in kinds.split():
+                raise ValueError(f"data.{key} does not apply to data.{self.kind}. Leave one out.")
         if self.shares is not None and not (
             len(self.shares) == 3 and min(self.shares) > 0 and isclose(sum(self.shares), 1)
         ):
@@ -66,6 +92,11 @@ class Options:
                 "Expected data.shares to be three positive numbers that add up to 1, such as "
                 f"[0.1, 0.1, 0.8], got {self.shares}."
             )
+
+    @property
+    def kind(self) -> str:
+        """The key that names the data."""
+        return "meshes" if self.meshes else "smiles" if self.smiles else "edges"
 
     @property
     def label_names(self) -> list[str]:

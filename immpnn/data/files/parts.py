@@ -6,10 +6,12 @@ import numpy as np
 import torch
 
 from immpnn.data.files.column import Column
+from immpnn.data.files.levels import count_levels, level_codes
+from immpnn.data.files.options import Options
 from immpnn.data.files.table import Table
 from immpnn.data.files.targets import Targets
 from immpnn.data.files.words import MISSING, fold
-from immpnn.data.splitting import random_split
+from immpnn.data.splitting import group_split, random_split
 from immpnn.registry import check_count
 
 TRAIN, VAL, TEST, NONE = range(4)
@@ -22,9 +24,44 @@ _BINS = 10  # a regression is stratified by its deciles
 
 
 def given_parts(
+    table: Table, options: Options, split: int
+) -> tuple[np.ndarray | None, list[Column]]:
+    """Each row's part if the table tells it, and the columns that do. `data.shares` overrules."""
+    parts, columns = _told_parts(table, options.split_column, split)
+    if options.shares is None or parts is None or not np.isin(parts, (VAL, TEST)).any():
+        return parts, columns
+    if options.split_column:
+        raise ValueError("Expected data.split_column or data.shares, got both. Leave one out.")
+    return None, columns
+
+
+def given_groups(table: Table, options: Options, given: np.ndarray | None) -> np.ndarray | None:
+    """A number for each row's group in `data.group_column`. An empty cell is a group of its own."""
+    if options.group_column is None:
+        return None
+    column = table.column(options.group_column, "data.group_column")
+    codes = level_codes(column, list(count_levels(column, ~column.among({""}), False)), False)
+    groups = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
+    if given is not None:
+        remedy = "Correct the split, or draw another with data.shares."
+        column.refuse(straddling(groups, given), "each group in one part of the split", remedy)
+    return groups
+
+
+def straddling(groups: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Which rows have a group that is also in an earlier part."""
+    return (parts != NONE) & (parts != earliest_parts(groups, parts)[groups])
+
+
+def earliest_parts(groups: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    earliest = np.full(groups.max() + 1, NONE)
+    np.minimum.at(earliest, groups, parts)
+    return earliest
+
+
+def _told_parts(
     table: Table, name: str | None, split: int
 ) -> tuple[np.ndarray | None, list[Column]]:
-    """Each row's part if the table tells it, and the columns that do."""
     found = (
         [table.column(name, "data.split_column")] if name else list(filter(_splits, table.columns))
     )
@@ -79,16 +116,25 @@ def draw_parts(
     groups: np.ndarray,
     seed: int,
     shares: Sequence[float],
+    by_rows: bool = False,
+    remedy: str = "Label more rows, or correct the split.",
 ) -> np.ndarray:
-    """The `given` parts, with those that have no label drawn at random. A group stays together."""
+    """The `given` parts, with those that have no label drawn at random. A group stays together.
+
+    The `shares` are of the groups or, for groups of very different sizes, `by_rows`.
+    """
     labelled = ~np.isnan(values).all(1)
     parts = np.where(labelled, TRAIN, NONE) if given is None else given.copy()
 
     def divide(source: int, into: Sequence[int], shares: Sequence[float]) -> None:
         rows = np.flatnonzero(labelled & (parts == source))
         distinct, group = np.unique(groups[rows], return_inverse=True)
+        classes = _strata(targets, values[rows])
+        if by_rows:
+            parts[rows] = np.array(into)[group_split(group, classes, seed, shares)]
+            return
         strata = np.zeros(len(distinct), dtype=np.int64)
-        np.maximum.at(strata, group, _strata(targets, values[rows]))
+        np.maximum.at(strata, group, classes)
         for part, chosen in zip(into, random_split(torch.from_numpy(strata), seed, shares)):
             parts[rows[np.isin(group, chosen.numpy())]] = part
 
@@ -103,7 +149,8 @@ def draw_parts(
         if not labelled[parts == part].any():
             raise ValueError(
                 f"Expected labelled rows for each of train, val and test, got none for "
-                f"{NAMES[part]} among {labelled.sum():,}. Label more rows, or correct the split."
+                f"{NAMES[part]} among {labelled.sum():,} in {len(set(groups[labelled])):,} groups. "
+                + remedy
             )
     return parts
 
@@ -120,17 +167,27 @@ def _strata(targets: Targets, values: np.ndarray) -> np.ndarray:
     return np.where(has.any(1), 1 + np.where(has, has.sum(0), np.inf).argmin(1), 0)
 
 
+def source_of(columns: Sequence[Column]) -> str:
+    return f"the column {columns[0].name!r}" if columns else ""
+
+
 def describe_parts(
-    parts: np.ndarray, given: np.ndarray | None, columns: Sequence[Column], values: np.ndarray
+    parts: np.ndarray,
+    given: np.ndarray | None,
+    source: str,
+    values: np.ndarray,
+    together: str | None = None,
 ) -> str:
+    """`source` says where the `given` parts are from, and `together` what a group is."""
     labelled = ~np.isnan(values).all(1)
     counts = np.bincount(parts[labelled], minlength=4)
     text = ", ".join(f"{counts[part]:,} {NAMES[part]}" for part in (TRAIN, VAL, TEST))
     if given is None:
         text += ", drawn at random and stratified"
     else:
-        text += f", from the column {columns[0].name!r}"
+        text += f", from {source}"
         text += "" if np.array_equal(parts, given) else ", with the missing part drawn at random"
+    text += f", keeping each {together} together" if together else ""
     rest = (~labelled).sum() + counts[NONE]
     return text + (
         f"; {rest:,} without a label or a part are predicted, not scored" if rest else ""

@@ -31,16 +31,18 @@ def check_size(place: object, count: int, most: int, unit: str) -> int:
 
 
 @contextmanager
-def parsing(path: Path, what: str, *errors: type[Exception]) -> Iterator[None]:
+def parsing(
+    path: Path,
+    what: str,
+    *errors: type[BaseException],
+    remedy: str = "If it is truncated or damaged, save or copy it again.",
+) -> Iterator[None]:
     """Put the file's name to the `errors` of a library that reads it."""
     try:
         yield
     except errors as error:
         cause = str(error).strip().rstrip(".")
-        raise ValueError(
-            f"{path}: cannot read it as {what}: {cause}. "
-            "If it is truncated or damaged, save or copy it again."
-        ) from error
+        raise ValueError(f"{path}: cannot read it as {what}: {cause}. {remedy}") from error
 
 
 def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
@@ -63,9 +65,9 @@ def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
     return b"".join(parts)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most: int = MAX_BYTES) -> str:
     """The file's text, with `\\n` at the end of lines."""
-    content = read_bytes(path).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    content = read_bytes(path, most).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

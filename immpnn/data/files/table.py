@@ -63,12 +63,23 @@ class Table:
             )
         return found
 
-    def select(self, names: str | Iterable[object], purpose: str) -> list[Column]:
-        """The columns in a list of names, or in a text with commas between them."""
+    def select(
+        self, names: str | Iterable[object], purpose: str, also: Self | None = None
+    ) -> list[Column]:
+        """The columns in a list of names, or in a text with commas between them.
+
+        A name may `also` be that of a column in another table.
+        """
+        tables = [self] if also is None else [self, also]
         if isinstance(names, str):
-            whole = any(column.name.casefold() == names.casefold() for column in self.columns)
+            known = {column.name.casefold() for table in tables for column in table.columns}
+            whole = names.casefold() in known
             names = [names] if whole else filter(None, names.strip("[]").split(","))
-        return list(dict.fromkeys(self.column(str(name).strip(), purpose) for name in names))
+        found: list[Column] = []
+        for name in (str(name).strip() for name in names):
+            columns = list(filter(None, (table.find(name) for table in tables)))
+            found += columns or [self.column(name, purpose)]
+        return list(dict.fromkeys(found))
 
     def without(self, *columns: Column | None) -> Self:
         return replace(self, columns=[column for column in self.columns if column not in columns])

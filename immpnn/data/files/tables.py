@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -13,46 +13,34 @@ import numpy as np
 import pandas as pd
 
 from immpnn.data.extras import require
-from immpnn.data.files import layout as layouts
+from immpnn.data.files import layout
 from immpnn.data.files.column import Column
-from immpnn.data.files.layout import Layout
-from immpnn.data.files.source import (
-    MAX_BYTES,
-    check_size,
-    line_at,
-    parsing,
-    read_bytes,
-    read_text,
-    suffix,
-)
+from immpnn.data.files.layout import Row
+from immpnn.data.files.source import MAX_BYTES, check_size, parsing, read_bytes, read_text, suffix
 from immpnn.data.files.table import Table
 from immpnn.data.files.words import NUMBER, fold
 
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
+NOT_TEXT = ".parquet", ".pq", ".xls", ".xlsx", ".ods", ".numbers"
 
 _SHORT = 64  # cells below this many bytes are kept as bytes, in one array
 _DECIMAL_COMMA = re.compile(r"-?(\d+,(\d{1,2}|\d{4,})|0,\d+)")
-_NETWORKX = re.compile(r" \{(?:'(?:[^\n]*?')??weight': (?:np\.\w+\()?([^,})]+)|'|(?=\}))[^\n]*")
+_UNIT = re.compile(r"|[\[(][^\d,]?[^,]*[^\d,][\])]")  # such as [kg], but not the node (0, 1)
+_QUOTE = "Put quotes around a cell with a separator, and give each column a name."
 
 
 def read_table(
-    path: Path, names: Iterable[str] = (), header: bool | None = None, skip: int = 0
+    path: Path, names: Iterable[str] = (), header: bool | None = None, short_rows: bool = False
 ) -> Table:
-    """The table after `skip` lines. Any of `names` marks its header, unless `header` tells."""
-    if suffix(path) in (".xls", ".xlsx", ".ods", ".numbers"):
+    """Any of `names` marks the header, unless `header` tells whether there is one.
+
+    With `short_rows`, the cells that a row lacks are its last ones.
+    """
+    if suffix(path) not in NOT_TEXT:
+        return parse_table(path, read_text(path), names, header, short_rows)
+    if suffix(path) not in (".parquet", ".pq"):
         raise ValueError(f'{path}: expected a text table, got a workbook. Save it as "CSV UTF-8".')
-    if suffix(path) in (".parquet", ".pq"):
-        table = _read_parquet(path)
-    else:
-        with parsing(path, "a table", csv.Error):
-            table = _read_delimited(path, {fold(name) for name in names}, header, skip)
-    if not table.columns or not len(table.columns[0].cells):
-        raise ValueError(f"{path}: expected rows of data, got none.")
-    return table
-
-
-def _read_parquet(path: Path) -> Table:
     arrow, parquet = (require(name, extra="parquet") for name in ("pyarrow", "pyarrow.parquet"))
     content = read_bytes(path)
     with parsing(path, "Parquet", arrow.ArrowException, OSError):
@@ -62,57 +50,84 @@ def _read_parquet(path: Path) -> Table:
         groups = map(about.row_group, range(about.num_row_groups))
         check_size(path, sum(group.total_byte_size for group in groups), MAX_BYTES, "bytes")
         frame = file.read().to_pandas(integer_object_nulls=True, ignore_metadata=True)
+    _need_rows(path, frame.size)
     return Table.of(path, frame.rename(columns={"__index_level_0__": ""}))
 
 
-def _read_delimited(path: Path, names: set[str], header: bool | None, skip: int) -> Table:
-    whole = "\n" * skip + read_text(path).split("\n", skip)[-1]
-    text = layouts.without_comments(whole)
-    if re.search(r" \{(\}|'.*\})\n", text[:4096]) and not re.search(r"[,;\t].* \{", text[:4096]):
-        text = _NETWORKX.sub(lambda found: f" {found[1] or 1}", text)  # {'weight': 2} is 2
-    layout = layouts.find_layout(text, names)
-    if layout is None:
-        return Table(path)
-    first = layout.rows[0]
-    columns = _parse(path, text, layout)
-    if header is None:
-        header = _is_header(layout, columns)
-    titles = first.cells
-    if header is not False:
-        columns = [replace(c, cells=c.cells[1:], rows=c.rows[1:]) for c in columns]
-    elif commented := layouts.commented_header(whole, layout, names):
-        titles, header = commented, True
-    else:
-        titles = [str(number + 1) for number in range(len(titles))]
+def parse_table(
+    path: Path,
+    whole: str,
+    names: Iterable[str] = (),
+    header: bool | None = None,
+    short_rows: bool = False,
+) -> Table:
+    """The table in `whole`, which is the text of `path`."""
+    known, text = set(map(fold, names)), layout.without_comments(whole)
+    separator = layout.find_separator(text)
+    with parsing(path, "a table", csv.Error):
+        rows = list(islice(layout.rows_of(text, separator), layout.SAMPLE))
+    _need_rows(path, len(rows))
+    start, named = layout.find_start(rows, known)
+    passed, rows = rows[:start], rows[start:]
+    line, titles = rows[0]
+    *above, body = text.split("\n", line - 1)
+    if body.startswith('"') and {len(row.cells) for row in rows[1:]} == {len(titles) + 1}:
+        body, titles = f'""{separator}{body}', ["", *titles]  # R names no column of row names
+    columns = _parse(path, body, separator, rows)
+    header = _is_header(titles, rows, named, columns) if header is None else header
 
+    if header is False:
+        comment = whole.split("\n", line - 1)[-2].strip() if above else ""
+        cells = next(layout.rows_of(comment.lstrip("#% \t"), separator), Row(0, [])).cells
+        # NumPy and SNAP put the names in a comment just above the table.
+        if comment[:1] in "#%" and len(cells) == len(titles) and known & set(map(fold, cells)):
+            titles, header = cells, True
+        else:
+            titles = [column.name for column in columns[: len(titles)]]
+    else:
+        units = [all(map(_UNIT.fullmatch, row.cells)) for row in rows[1:3]] == [True, False]
+        passed += rows[1 : 1 + units]
+        columns = [
+            replace(c, cells=c.cells[1 + units :], rows=c.rows[1 + units :]) for c in columns
+        ]
+    _need_rows(path, len(columns[0].cells))
+    if passed and not header and not all(NUMBER.fullmatch(row.cells[0]) for row in rows):
+        raise ValueError(
+            f"{path}, line {passed[0].line}: expected {len(titles)} cells, as in the lines below, "
+            f"got {passed[0].cells!r:.80}. Complete the line, or begin it with '# ' if it is a "
+            "title. If a header follows it in an edge list, set data.header=true."
+        )
     for column in columns[len(titles) :]:
-        expected = f"{len(titles)} cells, as in row {first.line}, and no more"
-        column.refuse(~column.among({""}), expected, "Put quotes around a cell with a separator.")
-    kept = [
-        replace(column, name=title)
-        for column, title in zip(columns, titles)
+        expected = f"{len(titles)} cells, as in row {line}, and no more"
+        column.refuse(~column.among({""}), expected, _QUOTE)
+    used = [
+        at
+        for at, (column, title) in enumerate(zip(columns, titles))
         if (title and header is not False) or any(map(len, column.cells))
     ]
-    _check_end(path, text, layout)
-    notes = [
-        f"Passed over line {row.line} of {path.name}, above the table: {' '.join(row.cells):.60}"
-        for row in layout.titles
-    ]
+    kept, width = [replace(columns[at], name=titles[at]) for at in used], used[-1] + 1
+    if not short_rows and _blank(kept[-1].cells).any():
+        _check_lengths(path, text, separator, line, width)
+    notes = [f"Passed over line {at} of {path.name}: {' '.join(c):.60}" for at, c in passed]
     return Table(path, kept, header, notes)
 
 
-def _parse(path: Path, text: str, layout: Layout) -> list[Column]:
-    """All rows from the layout's first, without the empty ones."""
-    line = layout.rows[0].line
-    content = text.split("\n", line - 1)[-1].encode()
-    width = check_size(path, max(len(row.cells) for row in layout.rows), MAX_COLUMNS, "columns")
+def _need_rows(path: Path, count: int) -> None:
+    if not count:
+        raise ValueError(f"{path}: expected rows of data, got none.")
+
+
+def _parse(path: Path, body: str, separator: str, sample: list[Row]) -> list[Column]:
+    """All rows of `body`, which begins with the `sample`, without the empty ones."""
+    line, content = sample[0].line, body.encode()
+    width = check_size(path, max(len(row.cells) for row in sample), MAX_COLUMNS, "columns")
     check_size(path, width * content.count(b"\n"), MAX_CELLS, "cells")
 
     def read(**options: Any) -> Any:
         try:
             return pd.read_csv(
                 io.BytesIO(content),
-                sep=r"\s+" if layout.separator == " " else layout.separator,
+                sep=r"\s+" if separator == " " else separator,
                 names=range(width),
                 na_filter=False,
                 skip_blank_lines=False,
@@ -123,8 +138,9 @@ def _parse(path: Path, text: str, layout: Layout) -> list[Column]:
         except pd.errors.ParserError as error:
             raise ValueError(_explain(path, str(error), line)) from None
 
+    # Arrays of bytes are twenty times as quick to fill as strings. Longer cells are read again.
     sizes = [0] * width
-    for row in layout.rows:
+    for row in sample:
         sizes[: len(row.cells)] = map(max, sizes, map(len, row.cells))
     types = {at: f"S{min(_SHORT, size // 8 * 8 + 16)}" for at, size in enumerate(sizes)}
     cells = [np.ascontiguousarray(part, dtype=types[at]) for at, part in read(dtype=types).items()]
@@ -135,38 +151,39 @@ def _parse(path: Path, text: str, layout: Layout) -> list[Column]:
 
     blank = np.arange(len(cells[0]))
     for part in reversed(cells):
-        some = part[blank]
-        blank = blank[np.char.strip(some) == b"" if some.dtype.kind == "S" else some == ""]
+        blank = blank[_blank(part[blank])]
     rows = np.delete(np.arange(len(cells[0])), blank)
     cells = [part[rows] for part in cells] if len(blank) else cells
-    comma = layout.separator != "," and any(
-        _DECIMAL_COMMA.fullmatch(cell) for row in layout.rows for cell in row.cells
+    comma = separator != "," and any(
+        _DECIMAL_COMMA.fullmatch(cell) for row in sample for cell in row.cells
     )
     rows += line
     return [Column(str(at + 1), part, path, rows, comma) for at, part in enumerate(cells)]
 
 
-def _check_end(path: Path, text: str, layout: Layout) -> None:
-    """A last row that is shorter than the others, and has no line end, was cut off."""
-    last = text[text.rfind("\n") + 1 :]
-    if not last.strip() or last.count('"') % 2:  # the latter ends a cell of several lines
-        return
-    cells = len(layouts.split(last, layout.separator))
-    width = min(len(row.cells) for row in layout.rows[:-1] or layout.rows)
-    if cells < width:
-        raise ValueError(
-            f"{path}, line {line_at(text, len(text))}: expected {width} cells, got {cells} and no "
-            "line end. The file seems truncated: save or copy it again."
-        )
+def _blank(cells: np.ndarray) -> np.ndarray:
+    return np.char.strip(cells) == b"" if cells.dtype.kind == "S" else cells == ""
+
+
+def _check_lengths(path: Path, text: str, separator: str, first: int, width: int) -> None:
+    """A short row does not say which cell it lacks, unless the table has just one beside the id."""
+    last = text.count("\n") + 1
+    with parsing(path, "a table", csv.Error):
+        for line, cells in layout.rows_of(text, separator):
+            if line > first and len(cells) < width and (width > 2 or line == last):
+                cut = "It has no line end, so the file may be truncated. " * (line == last)
+                raise ValueError(
+                    f"{path}, line {line}: expected {width} cells, got {len(cells)}. {cut}"
+                    "Complete the row; or if rows lack only their last cells, set "
+                    "data.short_rows=true."
+                )
 
 
 def _explain(path: Path, error: str, line: int) -> str:
     """The parser's complaint, for a table that begins at `line`."""
     if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", error):
-        return (
-            f"{path}, row {int(found[2]) + line - 1}: expected {found[1]} cells, got {found[3]}. "
-            "Put quotes around a cell with a separator."
-        )
+        row = int(found[2]) + line - 1
+        return f"{path}, row {row}: expected {found[1]} cells, got {found[3]}. {_QUOTE}"
     if found := re.search(r"EOF inside string starting at row (\d+)", error):
         return (
             f"{path}, row {int(found[1]) + line}: a quote opens here and never closes. "
@@ -175,17 +192,17 @@ def _explain(path: Path, error: str, line: int) -> str:
     return f"{path}: cannot read it as a table: {error.strip()}"
 
 
-def _is_header(layout: Layout, columns: list[Column]) -> bool | None:
+def _is_header(first: list[str], rows: list[Row], named: int, columns: list[Column]) -> bool | None:
     """Names are not numbers and do not come again. They are certain above a column of numbers."""
-    first, *rest = (row.cells for row in layout.rows)
+    rest = [row.cells for row in rows[1:]]
     counted = ["", *map(str, range(max(2, len(first) - 1)))]  # as pandas names an array's columns
-    if layout.named > 1 or first == counted:
+    if named > 1 or first == counted:
         return True
-    if not layout.named and (not rest or any(map(NUMBER.fullmatch, first))):
+    if not named and (not rest or any(map(NUMBER.fullmatch, first))):
         return False
     names = [cell for cell in first[:2] if cell and not NUMBER.fullmatch(cell)]
     for name, column in product(names, columns[:2]):
         if (column.cells[1:] == (name.encode() if column.cells.dtype.kind == "S" else name)).any():
             return False
     above_numbers = any(all(map(NUMBER.fullmatch, cells)) for cells in zip(*rest))
-    return bool((rest and above_numbers) or layout.named or not first[0]) or None
+    return bool((rest and above_numbers) or named or not first[0]) or None

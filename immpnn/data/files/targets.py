@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from immpnn.data.files.column import Column
 from immpnn.data.files.levels import check_case, count_levels, level_codes
 from immpnn.data.files.options import Options
 from immpnn.data.files.table import Table
-from immpnn.data.files.words import MISSING, listed
+from immpnn.data.files.words import MISSING, NUMBER, listed
 from immpnn.data.protocol import Target
 
 MAX_CLASSES = 10_000
@@ -49,8 +50,11 @@ class Targets(BaseModel, frozen=True, extra="forbid"):
         y = torch.from_numpy(values)
         return y[:, 0].nan_to_num(-1).long() if self.kind == "multiclass" else y.float()
 
-    def decode(self, out: Tensor) -> dict[str, np.ndarray]:
-        """Columns of predictions and probabilities, from the model's `[rows, width]`."""
+    def decode(self, out: Tensor, most: int) -> dict[str, np.ndarray]:
+        """Columns of predictions and probabilities, from the model's `[rows, width]`.
+
+        Of more than `most` classes, only the predicted one has its `probability`.
+        """
         columns = {}
         for at, output in enumerate(self.outputs):
             tail = f"_{output.name}" if len(self.outputs) > 1 else ""
@@ -62,6 +66,9 @@ class Targets(BaseModel, frozen=True, extra="forbid"):
                 logits = torch.stack([torch.zeros_like(out[:, at]), out[:, at]], dim=1)
             classes = np.array(output.classes, dtype=object)
             columns[f"prediction{tail}"] = classes[logits.argmax(1).numpy()]
+            if len(classes) > most:
+                columns["probability"] = logits.softmax(1).amax(1).numpy()
+                continue
             for name, chance in list(zip(classes, logits.softmax(1).T))[bool(tail) :]:
                 columns[f"probability{tail}_{name}"] = chance.numpy()
         return columns
@@ -95,8 +102,7 @@ def fit_targets(
     for column in columns:
         is_exact = column in exact
         if options.unlabelled is not None:
-            kept = ~column.among({options.unlabelled.casefold()})
-            column = column.take(np.where(kept, np.arange(len(kept)), -1))
+            column = _without(column, options.unlabelled)
         if options.task == "regression" or (column.numeric and not is_exact):
             found += _of_numbers(column, options.task, alone=len(columns) == 1)
         else:
@@ -117,6 +123,20 @@ def fit_targets(
         )
     kind: Target = "regression" if sizes == {0} else "binary" if sizes == {2} else "multiclass"
     return Targets(kind=kind, outputs=outputs), values
+
+
+def _without(column: Column, mark: str) -> Column:
+    """The column with an empty cell for each `mark`, in any letter case or spelling of a number."""
+
+    def value(text: str) -> float | str:
+        plain = text.replace(",", ".").replace("\u2212", "-")
+        return float(plain) if NUMBER.fullmatch(text) else text.casefold()
+
+    if column.cells.dtype.kind not in "SO":
+        return replace(column, cells=np.where(column.cells == value(mark), np.nan, column.cells))
+    codes, texts = column.distinct
+    marked = np.array([value(text) == value(mark) for text in texts], dtype=bool)[codes]
+    return column.take(np.where(marked, -1, np.arange(len(marked))))
 
 
 def _of_numbers(column: Column, task: str | None, alone: bool) -> list[tuple[Output, np.ndarray]]:

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+import numpy as np
+
 
 def fold(name: str) -> str:
     """What is left of a column's name without its case, spaces and punctuation.
@@ -22,6 +24,11 @@ def listed(items: Sequence[object], most: int = 12) -> str:
     """
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + rest
+
+
+def are_times(values: np.ndarray) -> bool:
+    """Whether all could be Unix times from 1990 to 2040, in seconds or in milliseconds."""
+    return any(not ((values < 6.3e8 * unit) | (values > 2.2e9 * unit)).any() for unit in (1, 1000))
 
 
 _PAIRS = "source target, src dst, src dest, src tgt, source destination, from to, start end, u v"

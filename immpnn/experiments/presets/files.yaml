@@ -1,4 +1,4 @@
-# Your own graph or molecules: give data.edges and data.nodes, or data.smiles, and data.label.
+# Your own data: give data.edges and data.nodes, data.smiles or data.meshes, and data.label.
 data: {name: files}
 model:
   hidden_channels: 64
@@ -14,7 +14,7 @@ train:
   eval_every: 2
   clip: 1.0
 when:
-  - if: {data.edges: null}
+  - if: {data.edges: null, data.meshes: null}
     set:
       model.backbone: gine
       model.scales: 2
@@ -22,4 +22,12 @@ when:
       train.epochs: 60
       train.batch_size: 64
       train.lr: 0.002
+      train.eval_every: 1
+  - if: {data.edges: null, data.smiles: null}
+    set:
+      model.scales: 4
+      model.dropout: 0.0
+      train.epochs: 100
+      train.batch_size: 4
+      train.lr: 0.003
       train.eval_every: 1
