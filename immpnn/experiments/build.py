@@ -40,9 +40,10 @@ def load_splits(data: DataConfig) -> Splits:
 
 
 def fingerprint(splits: Splits) -> str:
-    """A hash of all that training reads."""
+    """A hash of all that training reads, except `pos`, which stored runs did not hash."""
     packs = [Packed.of(getattr(splits, name)) for name in PARTS]
-    tensors = [t for pack in packs for t in (*pack.tensors.values(), *pack.bounds.values())]
+    entries = [entry for pack in packs for entry in (*pack.tensors.items(), *pack.bounds.items())]
+    tensors = [tensor for key, tensor in entries if key != "pos"]
     return digest(*map(cache(digest), tensors))  # the splits of one graph share most tensors
 
 
@@ -105,7 +106,7 @@ def _complete_training(train: TrainConfig, splits: Splits) -> TrainConfig:
     target, losses = splits.target, LOSSES[splits.target]
     metrics = ERRORS if target == "regression" else SCORES
     metric = check_choice(f"{target} metric", train.metric or splits.metric, metrics)
-    usual = "mse" if metric == "rmse" else next(iter(losses))
+    usual = {"rmse": "mse", "relative_l2": "relative_l2"}.get(metric, next(iter(losses)))
     loss = check_choice(f"{target} loss", train.loss or usual, losses)
     check_labels(splits, metric)
     if train.parts is not None and (len(splits.train) > 1 or splits.level == "graph"):

@@ -1,10 +1,12 @@
 """The run folder: `config.yaml`, `metrics.csv`, `best.pt`, `last.pt` and `result.json`."""
 
 import csv
+import io
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -14,7 +16,9 @@ import torch
 import yaml
 from filelock import FileLock, Timeout
 
-from immpnn.experiments.config import Config, validate
+from immpnn.data import Splits
+from immpnn.experiments.config import Config, name_of, validate
+from immpnn.experiments.remembered import Split
 from immpnn.experiments.sources import flatten
 from immpnn.experiments.yamls import read_keys
 
@@ -22,18 +26,33 @@ FORMAT = 1
 COLUMNS = ("epoch", "train_loss", "val_loss", "val", "seconds")
 
 _HEADER = f"# immpnn run, format {FORMAT}\n"
-_FILES = ("config.yaml", "metrics.csv", "data.json", "best.pt", "last.pt")
+_FILES = ("config.yaml", "metrics.csv", "data.json", "split.json", "best.pt", "last.pt")
 _INCIDENTAL = ("out", "train.device", "train.tensorboard")
+# These say how to read the files, so it is enough that the data comes out the same.
+_OF_READING = ("data.features", "data.scaffolds", "data.short_rows", "data.weighted")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            f"Cannot write {path}: {error.strerror or error}. What was saved before is intact. "
+            "Make room or choose another folder, then repeat the command",
+        ) from error
 
 
 def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
     """Have `write` fill another file, and then put that at `path`: whole or not at all."""
     partial = path.with_name(f".{path.stem}.partial{path.suffix}")
     try:
-        write(partial)
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with _writing(path):
+            write(partial)
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -70,11 +89,12 @@ def check_same(path: Path, config: Config, data: str, stored: Mapping[str, Any])
     """
     then = flatten(validate(read_keys(path / "config.yaml", "'data:'")).model_dump(mode="json"))
     now = flatten(config.model_dump(mode="json"))
-    paths = [key for key, value in flatten(config.model_dump()).items() if isinstance(value, Path)]
+    free = [key for key, value in flatten(config.model_dump()).items() if isinstance(value, Path)]
+    free += _OF_READING if stored.get("data") == data else ()
     changes = [
         f"{key}={then.get(key)}, where this has {now.get(key)}"
         for key in then | now
-        if key not in (*paths, *_INCIDENTAL) and then.get(key) != now.get(key)
+        if key not in (*free, *_INCIDENTAL) and then.get(key) != now.get(key)
     ]
     if changes or stored.get("data") != data:
         raise ValueError(
@@ -124,14 +144,16 @@ def last_checkpoint(path: Path, config: Config, data: str) -> dict[str, Any] | N
 class RunFolder:
     """Writes a run's files, going on after `epoch`. The caller holds the `lock`."""
 
-    def __init__(self, path: Path, config: Config, stored: object, epoch: int) -> None:
+    def __init__(self, path: Path, config: Config, splits: Splits, epoch: int) -> None:
         self.path, self._board, log = path, None, path / "metrics.csv"
         for name in _FILES[1:] if not epoch else ():
             (path / name).unlink(missing_ok=True)
         settings = config.model_dump(mode="json", exclude={"out"})
         write_text(path / "config.yaml", _HEADER + yaml.safe_dump(settings, sort_keys=False))
-        if stored is not None:
-            write_text(path / "data.json", json.dumps(stored) + "\n")
+        if splits.stored is not None:
+            write_text(path / "data.json", json.dumps(splits.stored) + "\n")
+        if name_of(config.data.name) != "files":  # whose data.json has the split
+            write_text(path / "split.json", Split.of(splits, config.data).model_dump_json() + "\n")
         kept = log.read_text().splitlines()[1 : epoch + 1] if log.exists() else []
         write_text(log, "".join(f"{line}\n" for line in [",".join(COLUMNS), *kept]))
         self._log = log.open("a", buffering=1, newline="")
@@ -141,19 +163,22 @@ class RunFolder:
             self._board = SummaryWriter(path / "tensorboard", purge_step=epoch + 1)
 
     def close(self) -> None:
-        self._log.close()
+        with suppress(OSError):  # only a line whose failure `log` has reported can be pending
+            self._log.close()
         if self._board is not None:
             self._board.close()
 
     def log(self, epoch: int, *values: float | None) -> None:
-        csv.writer(self._log, lineterminator="\n").writerow([epoch, *values])
+        with _writing(self.path / "metrics.csv"):
+            csv.writer(self._log, lineterminator="\n").writerow([epoch, *values])
         for name, value in zip(COLUMNS[1:], values):
             if self._board is not None and value is not None:
                 self._board.add_scalar(name, value, epoch)
 
     def save(self, name: str, checkpoint: Mapping[str, Any]) -> None:
-        content = {"format": FORMAT, **checkpoint}
-        write_atomically(self.path / f"{name}.pt", lambda path: torch.save(content, path))
+        content = io.BytesIO()  # torch's own writer hides why a write failed
+        torch.save({"format": FORMAT, **checkpoint}, content)
+        write_atomically(self.path / f"{name}.pt", lambda to: to.write_bytes(content.getbuffer()))
 
     def finish(self, result: Mapping[str, Any]) -> None:
         text = json.dumps({"format": FORMAT, **result}, indent=2)

@@ -68,6 +68,10 @@ def read_layers(source: str, folder: Path, seen: tuple[Path, ...] = ()) -> list[
     if path.resolve() in seen:
         raise ValueError(f"{path} is its own base. Expected 'base' to name another config.")
     own = read_keys(path, example="'data:' and 'model:'")
+    if path.with_name("data.json").exists():
+        from immpnn.data.files.migration import with_its_defaults
+
+        own = with_its_defaults(own, path)
     base, rules = own.pop("base", None), own.pop("when", None) or []
     bases = read_layers(str(base), path.parent, (*seen, path.resolve())) if base else []
     match rules:

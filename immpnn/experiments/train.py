@@ -86,9 +86,7 @@ class Run:
             self.path = self.path or new_path(self.config.data.name)
             stack.enter_context(lock(self.path, "run"))
             last = last_checkpoint(self.path, self.config, self._data)
-            folder = RunFolder(
-                self.path, self.config, self.splits.stored, last["epoch"] if last else 0
-            )
+            folder = RunFolder(self.path, self.config, self.splits, last["epoch"] if last else 0)
             self._folder = stack.enter_context(closing(folder))
         if last := self.ranks.first(last):
             self.model.load_state_dict(last["model"])

@@ -1,0 +1,67 @@
+# immpnn run, format 1
+seed: 0
+data:
+  name: files
+  root: /home/someone/project/data
+  split: 0
+  target: null
+  encoding: null
+  encoding_steps: null
+  smiles: /home/someone/project/m.csv
+  label: amine
+  positions: 0
+  weighted: true
+  allow_unlisted: false
+model:
+  in_channels: 9
+  hidden_channels: 4
+  out_channels: 1
+  num_layers: 1
+  scales: 0
+  backbone: gine
+  coarsener: graclus
+  dropout: 0.2
+  residual: true
+  norm: batch
+  act: relu
+  root_weight: false
+  pre_norm: false
+  mlp: false
+  feed_forward: false
+  edge_dropout: 0.0
+  edge_dim: 3
+  edge_reduce: sum
+  readout: mean
+  encoder: atoms
+  edge_encoder: bonds
+  head: null
+  scale_norm: null
+  mix: true
+  mix_last: false
+  share_scales: false
+  freeze: false
+  eval_hierarchies: 1
+  hierarchy_seed: 0
+  checkpoint: false
+  budget: null
+train:
+  epochs: 6
+  batch_size: 64
+  parts: null
+  parts_per_batch: 1
+  loss: cross_entropy
+  metric: auc
+  rescale: true
+  optimizer: adamw
+  lr: 0.002
+  weight_decay: 0.0
+  schedule: cosine
+  warmup: 0
+  clip: 1.0
+  eval_every: 1
+  patience: null
+  stop_loss: null
+  stop_metric: null
+  tensorboard: false
+  device: auto
+  precision: 32-true
