@@ -19,6 +19,9 @@ Out = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace that file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and draw only with --out.")]
 
+_COLUMNS = "id_column", "source_column", "target_column", "weight_column"
+_READING = *_COLUMNS, "weighted", "header", "short_rows", "allow_unlisted"
+
 
 def inspect(
     source: Annotated[
@@ -81,16 +84,27 @@ def _read(
     source: str, nodes: Path | None, variants: list[list[str]]
 ) -> tuple[Any, list["ModelConfig"]]:
     """The graphs, and the model's settings under each list of overrides."""
-    from immpnn.experiments.sources import Layer, load_config, parse_overrides, resolve
+    from immpnn.experiments.sources import Layer, load_config, normal_key, parse_overrides, resolve
 
     if is_graph_file(source):
         from immpnn.data.files import read_graph
+        from immpnn.registry import check_options
 
-        layers = [Layer(parse_overrides(each)) for each in variants]
-        if others := [key for key in layers[0].keys if not key.lower().startswith("model.")]:
-            raise ValueError(f"Expected only model.* keys with a graph file, got {others[0]!r}.")
-        models = [resolve([Layer({"data.name": source}), layer]).model for layer in layers]
-        graph = read_graph(source, nodes)
+        given = [{normal_key(k): v for k, v in parse_overrides(each).items()} for each in variants]
+        reading = {name: given[0].get(f"data.{name}") for name in _READING}
+        for key in given[0]:
+            if not key.startswith("model.") and key not in (f"data.{name}" for name in _READING):
+                raise ValueError(
+                    "Expected only model.* keys with a graph file, or those under data that say "
+                    f"how to read it ({', '.join(_READING)}), got {key!r}."
+                )
+        models = [resolve([Layer({"data.name": source}), Layer(keys)]).model for keys in given]
+        options = {
+            name: str(value) if name.endswith("_column") else value
+            for name, value in reading.items()
+            if value is not None
+        }
+        graph = read_graph(source, nodes, **check_options("A graph file", read_graph, 2, options))
         print(f"{source}: {graph.describe()}", *graph.notes, sep="\n", file=sys.stderr)
         return [graph], models
 

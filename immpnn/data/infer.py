@@ -93,8 +93,8 @@ def _plain(data: Any) -> Data:
         parts.pop("edge_attr", None)
     for key in {"x", "edge_attr"} & set(parts):
         parts[key] = parts[key].unsqueeze(1) if parts[key].dim() == 1 else parts[key].to_dense()
-    if "pos" in parts:  # networkx and NumPy leave it as they had it
-        parts["pos"] = torch.as_tensor(parts["pos"])
+    if not isinstance(parts.get("pos"), Tensor):  # such as the text of a drawing program
+        parts.pop("pos", None)
     parts["y"] = torch.atleast_1d(data.y)
     return Data(**{key: value for key, value in parts.items() if value is not None})
 

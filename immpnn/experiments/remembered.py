@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -25,7 +25,7 @@ class Split(BaseModel, frozen=True, extra="forbid"):
         nodes: The size of that one graph; `x` and `edges` are hashes by which it is known again.
     """
 
-    format: int = 1
+    format: Literal[1] = 1
     parts: dict[str, list[int] | list[str]]
     nodes: int = 0
     x: str = ""
@@ -46,7 +46,9 @@ class Split(BaseModel, frozen=True, extra="forbid"):
         try:
             return cls.model_validate_json(path.read_bytes())
         except ValidationError:
-            raise ValueError(f"{path} is damaged. Copy the run again.") from None
+            raise ValueError(
+                f"{path} is damaged or newer. Copy the run again, or upgrade."
+            ) from None
 
     def names(self, splits: Splits, data: DataConfig) -> np.ndarray | None:
         """The stored part of each node or graph of `splits`, or `None` if they have the same."""

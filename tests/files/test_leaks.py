@@ -72,6 +72,13 @@ def test_a_column_that_is_merely_strong_or_useless_stays(label, column):
     assert names(ring(label, telling=column)) == ["telling"]
 
 
+@pytest.mark.parametrize("blank", [0, 0.5])
+def test_a_rare_class_does_not_make_every_column_a_leak(blank):
+    label, values, gaps = np.random.default_rng(0).random((3, 8000))
+    found = ring((label < 0.012) * 1, height=np.where(gaps < blank, np.nan, values))
+    assert names(found) == ["height"]
+
+
 @pytest.mark.parametrize("split", range(10))
 def test_all_four_of_iris_stay(split):
     iris = load_iris()

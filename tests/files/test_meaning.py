@@ -182,6 +182,14 @@ def test_igraphs_nodes_are_joined_by_name():
     assert found.nodes.find("age").text().tolist() == ["2", "1", "3"]
 
 
+def test_inspect_takes_the_keys_that_settle_a_file(cli):
+    write("e.txt", "1 2 1999\n2 3 2004\n")
+    assert "data.weight_column" in cli("inspect", "e.txt", "--json").output
+    assert (
+        "undirected, weighted" in cli("inspect", "e.txt", "data.weight_column=3", "--json").output
+    )
+
+
 def test_a_table_of_7000_columns():
     values = np.random.default_rng(0).random((3, 7000)).round(4)
     table = pd.DataFrame(values).add_prefix("gene_").assign(id=[1, 2, 3])

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from immpnn.data.files import files
-from immpnn.data.files.meshes import read_mesh
+from immpnn.data.files import files, read_graph
 from immpnn.experiments.predict import predict
 from tests.files.samples import write
 from tests.files.test_predict import SMALL, train
@@ -65,7 +64,7 @@ def test_the_edges_of_a_regular_cell_are_its_pairs_at_distance_one(kind, points)
     meshio.Mesh(points, [(kind, [range(len(points))])]).write("m.vtu")
     pairs = combinations(range(len(points)), 2)
     sides = {(u, v) for u, v in pairs if np.isclose(np.linalg.norm(points[u] - points[v]), 1)}
-    found = sorted(map(tuple, read_mesh(Path("m.vtu")).edge_index.T.tolist()))
+    found = sorted(map(tuple, read_graph("m.vtu").edge_index.T.tolist()))
     assert found == sorted(sides | {(v, u) for u, v in sides})
 
 
@@ -73,18 +72,18 @@ def test_a_quadratic_cell_has_its_edges_halved():
     corners = np.array(TETRA)
     middles = corners[[(0, 1), (1, 2), (0, 2), (0, 3), (1, 3), (2, 3)]].mean(1)
     meshio.Mesh(np.vstack([corners, middles]), [("tetra10", [range(10)])]).write("m.vtu")
-    graph = read_mesh(Path("m.vtu"))
+    graph = read_graph("m.vtu")
     lengths = graph.pos[graph.edge_index].diff(dim=0).norm(dim=2)[0]
     assert lengths.tolist() == pytest.approx([0.5] * 24)
 
 
-@pytest.mark.parametrize("ending", ["vtk", "msh", "obj", "ply", "off", "stl", "mesh", "VTU"])
+@pytest.mark.parametrize("ending", ["vtk", "msh", "obj", "ply", "off", "stl", "VTU"])
 def test_other_formats(ending):
     kind = {"msh": "gmsh"}.get(ending)
     meshio.Mesh(CUBE[:4] * np.ones(3), [("triangle", [(0, 1, 2), (0, 2, 3)])]).write(
         f"m.{ending}", kind
     )
-    graph = read_mesh(Path(f"m.{ending}"))
+    graph = read_graph(f"m.{ending}")
     assert (graph.pos.shape, graph.edge_index.size(1)) == ((4, 3), 10)
 
 
@@ -128,6 +127,22 @@ def test_each_mesh_is_in_one_part_with_its_positions():
         assert not graph.x[:, 3].any()  # the plates are flat
 
 
+@pytest.mark.parametrize("count", [3, 6])
+def test_a_few_meshes_fill_every_part(count):
+    save_plates(count=count)
+    splits = open_plates(label="flow")
+    assert list(map(len, (splits.train, splits.val, splits.test))) == [count - 2, 1, 1]
+
+
+def test_a_field_of_zeros_has_no_relative_error():
+    save_plates()
+    mesh = plate(4)
+    mesh.point_data["flow"] *= 0
+    mesh.write("plates/p4.vtu")
+    with pytest.raises(ValueError, match="relative_l2 divides"):
+        train("data.meshes=plates", "data.label=flow", "train.metric=relative_l2")
+
+
 def test_lists_give_the_split():
     save_plates()
     lists = {"test_list": write("t.txt", "p3.vtu\r\n\r\nplates/p5\r\n")}
@@ -163,6 +178,14 @@ def test_label_files(folder, header, classes):
     shown = [classes[at] if classes == "abc" else str(at) for at in field]
     assert shown == found.table.prediction[found.table.mesh == "p1"].tolist()
     assert ("0 is a, 1 is b" in found.summary) == (classes == "abc")
+
+
+def test_label_files_as_numpy_saves_them():
+    save_plates()
+    for number in range(10):
+        np.savetxt(f"plates/p{number}.txt", np.r_[np.nan, np.arange(1, 12 + 4 * number) % 12 * 5])
+    splits = open_plates()
+    assert (splits.outputs, splits.test[0].y[:3].tolist()) == (12, [-1, 1, 2])
 
 
 def test_new_meshes_need_the_features():

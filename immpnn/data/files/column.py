@@ -68,6 +68,8 @@ class Column:
                 f"got {self.cells.shape[1]}."
             )
         codes, values = _factorize(self.cells)
+        if values.dtype.kind == "S" and _is_tidy(values):
+            return codes, values.astype(str).astype(object)
         merged, texts = pd.factorize(np.array(list(map(_text, values.tolist())), dtype=object))
         return merged[codes], texts
 
@@ -83,6 +85,10 @@ class Column:
         """Which cells are one of these words, in any letter case."""
         codes, texts = self.distinct
         return np.array([text.casefold() in words for text in texts], dtype=bool)[codes]
+
+    def blank(self) -> np.ndarray:
+        codes, texts = self.distinct
+        return (texts == "")[codes]
 
     def mostly(self, pattern: re.Pattern[str]) -> bool:
         filled = ~self.among(_NO_NUMBER)
@@ -150,6 +156,12 @@ def _factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sample = np.empty(len(seen), dtype=np.int64)
     sample[codes] = np.arange(len(codes))
     return codes, cells[sample]
+
+
+def _is_tidy(cells: np.ndarray) -> bool:
+    """Whether the bytes are all ASCII without white space, which `_text` would leave as it is."""
+    content = cells.view(np.uint8)
+    return bool(((content == 0) | ((content > ord(" ")) & (content < 128))).all())
 
 
 def _text(cell: object) -> str:

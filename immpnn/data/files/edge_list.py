@@ -42,7 +42,7 @@ def read_edge_list(
         table, konect = _read(path, names, False, short_rows)
     ends = _ends(table, source, target, bool(weighted))
     for end in ends:
-        end.refuse(end.among({""}), "a node", "Complete the row, or remove it.")
+        end.refuse(end.blank(), "a node", "Complete the row, or remove it.")
     (first, starts), (second, stops) = (end.distinct for end in ends)
     if konect == "bip":
         starts, stops = "left " + starts, "right " + stops

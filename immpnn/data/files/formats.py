@@ -8,6 +8,7 @@ from immpnn.data.files.edge_list import read_edge_list
 from immpnn.data.files.graph import FileGraph
 from immpnn.data.files.lists import read_dimacs, read_pajek, read_roads, read_sif
 from immpnn.data.files.matrix_market import read_matrix_market
+from immpnn.data.files.meshes import read_mesh
 from immpnn.data.files.metis import read_metis
 from immpnn.data.files.networks import read_gexf, read_gml, read_graphml
 from immpnn.data.files.node_table import join_to_edges, join_to_nodes, positions
@@ -33,6 +34,7 @@ READERS: dict[str, Callable[[Path], FileGraph]] = {
     ".metis": read_metis,
     ".npz": read_npz,
     ".road-d": read_roads,
+    **dict.fromkeys([".vtu", ".vtk", ".msh", ".obj", ".ply", ".off", ".stl"], read_mesh),
 }
 _OTHERS = ".json", ".dot", ".pt", ".pkl", ".pickle", ".npy", ".mat", ".zip"
 

@@ -25,7 +25,7 @@ class FileGraph:
         directed: Whether messages go only from the first node of a pair to the second. `None` if
             the file does not say; they then go both ways.
         nodes: What the files say about the nodes, in the order of `ids`.
-        pos: `[N, 2]` coordinates, east and north, or `None`.
+        pos: `[N, 2]` coordinates, east and north; `[N, 3]` for a mesh; or `None`.
         notes: What was understood or passed over, to tell the user.
         edges: What the file says about the edges, with a row for each pair.
         weighing: The column of `edges` that is meant as weights, whether or not they are read.

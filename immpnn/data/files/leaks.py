@@ -88,8 +88,9 @@ def _spells_class(x: np.ndarray, y: np.ndarray) -> str | None:
         if hits >= 3 and _few((mark != (y == best)).sum(), (y == best).astype(np.int64)):
             return reason
         # It may be filled for only some of the class, if they are too many to be chance.
-        pure = hits >= CERTAIN * mark.sum() and (sizes[best] / len(y)) ** hits < 1e-4
-        if pure and "filled" in reason:
+        share = sizes[best] / len(y)
+        pure = mark.sum() - hits <= (1 - CERTAIN) * (1 - share) * mark.sum()
+        if "filled" in reason and pure and share**hits < 1e-4:
             return reason
     return None
 

@@ -1,6 +1,5 @@
 """Predicting a field on the points of the meshes in a folder."""
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from immpnn.data.cache import digest
 from immpnn.data.files.column import Column
 from immpnn.data.files.features import Feature, Numbers, describe, encode
 from immpnn.data.files.leaks import Labels
-from immpnn.data.files.meshes import mesh_files, read_mesh
+from immpnn.data.files.meshes import graph_of, mesh_files, open_mesh
 from immpnn.data.files.options import Options
 from immpnn.data.files.parts import TEST, TRAIN, VAL, describe_parts, draw_parts
 from immpnn.data.files.recipe import Examples, Recipe, digits
@@ -21,15 +20,13 @@ from immpnn.data.files.selection import Wishes
 from immpnn.data.files.sidecars import LABEL, label_files, listed_parts, read_labels
 from immpnn.data.files.table import Table
 from immpnn.data.files.targets import fit_targets, label_columns
-from immpnn.data.files.words import MISSING, fold, listed
+from immpnn.data.files.words import fold, listed
 from immpnn.data.infer import METRICS
 from immpnn.data.packed import Packed, bounds_of
 from immpnn.data.protocol import Splits
 
 SHARES = 0.8, 0.1, 0.1
 COORDINATES = "mesh_coordinates"  # a column that no file has
-
-_INTEGER = re.compile(r"-?\d+")
 
 
 @dataclass(frozen=True)
@@ -81,8 +78,7 @@ def splits(options: Options, seed: int) -> Splits:
     found = _read(options, None if options.labels else options.label_names[-1:] or [LABEL])
     labels = _label_columns(found, options)
     wishes = Wishes.of(options, found.table)
-    # Integers on a mesh number its regions, however many there are.
-    if options.task is None and len(labels) == 1 and labels[0].name in found.integers:
+    if options.task is None and len(labels) == 1 and _number_regions(labels[0], found):
         options = replace(options, task="classification")
     targets, values = fit_targets(labels, wishes.exact, options)
 
@@ -92,7 +88,7 @@ def splits(options: Options, seed: int) -> Splits:
     marks = np.where(np.logical_or.reduceat(labelled, starts), 0.0, np.nan)[:, None]
     given, source = listed_parts(found.files, options)
     alone, remedy = np.arange(len(marks)), "Each row is a mesh: add more, or correct the lists."
-    parts = draw_parts(given, targets, marks, alone, seed, options.shares or SHARES, remedy=remedy)
+    parts = draw_parts(given, targets, marks, alone, seed, options.shares or SHARES, True, remedy)
 
     train = (parts == TRAIN).repeat(found.sizes) & labelled
     known = Labels.of(
@@ -162,7 +158,8 @@ def _read(options: Options, needed: Collection[str] | None) -> _Meshes:
     files, tables, edges, points, on_cells = mesh_files(options.meshes), [], [], [], set[str]()
     beside = None
     for name, path in files.items():
-        mesh = read_mesh(path)
+        opened = open_mesh(path)
+        mesh = graph_of(path, opened)
         assert mesh.pos is not None
         offsets = (mesh.pos - mesh.pos[0]).numpy()  # so that a flat mesh has exact zeros
         own = [*mesh.nodes.columns, Column(COORDINATES, offsets - offsets.mean(0), path, mesh.ids)]
@@ -173,7 +170,7 @@ def _read(options: Options, needed: Collection[str] | None) -> _Meshes:
         tables.append(Table(path, own))
         edges.append(mesh.edge_index)
         points.append(mesh.pos)
-        on_cells.update(mesh.notes)
+        on_cells.update(opened.cell_data)
     graphs = Packed(
         {"pos": torch.cat(points), "edge_index": torch.cat(edges, 1)},
         {
@@ -182,8 +179,8 @@ def _read(options: Options, needed: Collection[str] | None) -> _Meshes:
         },
     )
     table, lacking = _stacked(options.meshes, tables, map(len, points))
-    others = {c.name for each in tables for c in each.columns if not _are_integers(c)}
-    integers = {column.name for column in table.columns} - others
+    typed = (column for each in tables for column in each.columns if column.cells.ndim == 1)
+    integers = {column.name for column in typed if column.cells.dtype.kind in "iu"}
     return _Meshes(files, table, lacking, on_cells, integers, graphs)
 
 
@@ -233,7 +230,8 @@ def _label_columns(found: _Meshes, options: Options) -> list[Column]:
     return label_columns(found.table, options)
 
 
-def _are_integers(column: Column) -> bool:
-    if column.cells.dtype.kind in "SO":
-        return bool((column.matches(_INTEGER) | column.among(MISSING)).all())
-    return column.cells.ndim == 1 and column.cells.dtype.kind in "iu"
+def _number_regions(column: Column, found: _Meshes) -> bool:
+    """Whether the labels are integers, which on a mesh are classes, however many there are."""
+    if column.cells.dtype.kind not in "SO":
+        return column.name in found.integers
+    return column.numeric and not (np.nan_to_num(column.numbers()) % 1).any()

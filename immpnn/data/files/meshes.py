@@ -3,7 +3,6 @@
 import io
 import re
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import replace
 from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
@@ -65,7 +64,7 @@ def open_mesh(path: Path) -> Any:
     try:
         if (end := _HEADERS.get(path.suffix.lower())) and not re.search(end, path.read_bytes()):
             raise EOFError("its header does not end")
-        with redirect_stdout(said), redirect_stderr(io.StringIO()):
+        with redirect_stdout(said), redirect_stderr(io.StringIO()), np.errstate(over="ignore"):
             mesh = meshio.read(path)
     except (Exception, SystemExit) as error:  # meshio prints some causes, and then exits
         cause = " ".join((said.getvalue() or str(error) * isinstance(error, Exception)).split())
@@ -84,8 +83,11 @@ def open_mesh(path: Path) -> Any:
 
 
 def read_mesh(path: Path) -> FileGraph:
+    return graph_of(path, open_mesh(path))
+
+
+def graph_of(path: Path, mesh: Any) -> FileGraph:
     """A node for each point, with the point data as columns and `pos` of shape `[N, 3]`."""
-    mesh = open_mesh(path)
     numbers = np.arange(len(mesh.points))
     blocks = [_edges(path, block.type, block.data) for block in mesh.cells if len(block.data)]
     pairs = np.concatenate([np.empty((0, 2), dtype=np.int64), *blocks]).astype(np.int64).T
@@ -101,8 +103,8 @@ def read_mesh(path: Path) -> FileGraph:
         cells = array.reshape(len(numbers), -1)
         columns.append(Column(name, cells[:, 0] if cells.shape[1] == 1 else cells, path, numbers))
     pairs = pairs[:, pairs[0] != pairs[1]]  # a collapsed cell repeats a point
-    graph = FileGraph(numbers, pairs, None, False, Table(path, columns))
-    return replace(graph, pos=torch.from_numpy(mesh.points), notes=list(mesh.cell_data))
+    pos = torch.from_numpy(mesh.points)
+    return FileGraph(numbers, pairs, None, False, Table(path, columns), pos)
 
 
 def _edges(path: Path, kind: str, cells: Any) -> np.ndarray:

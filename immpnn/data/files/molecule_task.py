@@ -218,7 +218,7 @@ def _ids(table: Table, molecules: np.ndarray, options: Options) -> np.ndarray | 
     if key is not None:
         codes, _ = key.distinct
         first = np.unique(codes, return_index=True)[1][codes]
-        again = (molecules != molecules[first]) & ~key.among({""})
+        again = (molecules != molecules[first]) & ~key.blank()
         key.refuse(again, "each id for one molecule", "It is repeated: give this one its own.")
         return key.text()
     labels = set(map(fold, options.label_names))

@@ -93,7 +93,7 @@ def _names(graph: FileGraph) -> np.ndarray:
 
 
 def unique_ids(key: Column) -> np.ndarray:
-    key.refuse(key.among({""}), "an id", "Fill it in, or remove the row.")
+    key.refuse(key.blank(), "an id", "Fill it in, or remove the row.")
     codes, ids = key.distinct
     if len(ids) < len(codes):
         again = pd.Series(codes).duplicated().to_numpy()

@@ -40,7 +40,7 @@ def given_groups(table: Table, options: Options, given: np.ndarray | None) -> np
     if options.group_column is None:
         return None
     column = table.column(options.group_column, "data.group_column")
-    codes = level_codes(column, list(count_levels(column, ~column.among({""}), False)), False)
+    codes = level_codes(column, list(count_levels(column, ~column.blank(), False)), False)
     groups = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
     if given is not None:
         remedy = "Correct the split, or draw another with data.shares."

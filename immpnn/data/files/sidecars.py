@@ -11,7 +11,7 @@ from immpnn.data.files.options import Options
 from immpnn.data.files.parts import NAMES, NONE, TRAIN
 from immpnn.data.files.source import read_text, suffix
 from immpnn.data.files.tables import read_table
-from immpnn.data.files.words import NUMBER, listed
+from immpnn.data.files.words import MISSING, listed
 from immpnn.registry import unknown
 
 LABEL = "label"  # the name of a label file's one column, if it has no header
@@ -42,12 +42,11 @@ def label_files(meshes: Mapping[str, Path], options: Options) -> dict[str, Path]
 
 def read_labels(path: Path, points: int, options: Options) -> list[Column]:
     """The columns of a table with a row for each point, in the mesh's order."""
-    table = read_table(path, header=False)
-    first = table.take(np.array([0])).columns
-    worded = not all(NUMBER.fullmatch(column.text()[0]) for column in first)
-    if worded and (len(table.columns[0].cells) > points or table.columns[0].numeric):
-        table = read_table(path, options.label_names, header=True)
-    elif len(table.columns) == 1:
+    table = read_table(path, [LABEL, *options.label_names])
+    first, one_short = table.columns[0].name.casefold(), len(table.columns[0].cells) + 1 == points
+    if one_short and (table.header is None or first in MISSING):
+        table = read_table(path, header=False)
+    if table.header is False and len(table.columns) == 1:
         name = options.label if isinstance(options.label, str) else LABEL
         table = replace(table, columns=[replace(table.columns[0], name=name)])
     if (rows := len(table.columns[0].cells)) != points:

@@ -99,7 +99,7 @@ def parse_table(
         )
     for column in columns[len(titles) :]:
         expected = f"{len(titles)} cells, as in row {line}, and no more"
-        column.refuse(~column.among({""}), expected, _QUOTE)
+        column.refuse(~column.blank(), expected, _QUOTE)
     used = [
         at
         for at, (column, title) in enumerate(zip(columns, titles))
@@ -162,7 +162,11 @@ def _parse(path: Path, body: str, separator: str, sample: list[Row]) -> list[Col
 
 
 def _blank(cells: np.ndarray) -> np.ndarray:
-    return np.char.strip(cells) == b"" if cells.dtype.kind == "S" else cells == ""
+    if cells.dtype.kind != "S":
+        return cells == ""
+    blank = cells.view(np.uint8)[:: cells.itemsize] <= ord(" ")  # by the first byte, to be quick
+    blank[blank] = np.char.strip(cells[blank]) == b""
+    return blank
 
 
 def _check_lengths(path: Path, text: str, separator: str, first: int, width: int) -> None:
