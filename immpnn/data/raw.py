@@ -1,5 +1,6 @@
 """Opening PyG's and OGB's dataset classes without letting them write to, or run, the raw files."""
 
+import errno
 import io
 import os
 import pickle
@@ -77,6 +78,8 @@ class _Careful:
                         _DataOnly(file, encoding="latin1").load()
             self.process()  # type: ignore[attr-defined]
         except Exception as error:  # whatever a damaged file makes its parser raise
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise  # the cache is full, and says so
             raise ValueError(
                 f"Could not read the files in {self.raw_dir}: {error}. "
                 f"Expected those from {self.origin}. Fetch them again."

@@ -150,6 +150,14 @@ def test_a_full_or_truncated_cache(monkeypatch, capsys):
     assert len(cached("numbers", "key", pytest.fail)) == 99
 
 
+def test_a_full_cache_is_not_blamed_on_a_datasets_raw_files(cli, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("torch_geometric.io.fs.torch_save", full)
+    assert "Cannot write to the cache" in cli("train", "minesweeper", *SMALL).output
+
+
 def test_a_datasets_truncated_cache_is_rebuilt():
     train(source="minesweeper")
     before = predict("run").csv()
