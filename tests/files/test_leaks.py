@@ -177,5 +177,5 @@ def test_a_molecule_on_both_sides_of_a_given_split_is_counted_and_named():
     table = table[~table.smiles.str.contains("(", regex=False)].reset_index(drop=True)
     table.loc[len(table)] = "again", "OC", 0, 1, "test"
     summary = files(Path(), 0, smiles=write("m.csv", table), label="amine").summary
-    assert "1 molecules are in more than one part" in summary
+    assert "1 of the molecules came in more than one part" in summary
     assert "score: CO." in summary

@@ -100,8 +100,8 @@ def splits(options: Options, seed: int) -> Splits:
     lines = [found.describe(), f"Task: {targets.describe(values)}.", f"Split: {split}."]
     if twice := [found.distinct[at] for at in np.unique(groups[straddling(groups, parts)])]:
         lines.append(
-            f"  {len(twice):,} molecules are in more than one part of the given split, which "
-            f"flatters the score: {listed(twice)}. data.shares draws a split without that."
+            f"  {len(twice):,} of the molecules came in more than one part of the given split, "
+            f"which flatters the score: {listed(twice)}. data.shares draws a split without that."
         )
     lines.append("Features: atoms and bonds; no other column.")
     return Splits(
