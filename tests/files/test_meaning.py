@@ -73,6 +73,7 @@ RISING = "".join(f"{at} {at + 1} {20 * at}\n" for at in range(1, 13))
         ("source,target\nstring,string\na,b\nb,c\n", "row 2.*an edge like the others"),
         ("source,target\nfirst,second\n1,2\n2,3\n3,4\n", "row 2.*an edge like the others"),
         ("1 2\n2 3\n3 4\nTotal three\n", "row 4.*an edge like the others"),
+        ("a;b,c;d\nc;d,e;f\ne;f,a;b\n", "whether ';' or ','.*Add a header"),
         ("source,target\n1,2E+17\n", "rounded"),
     ],
 )
@@ -110,6 +111,13 @@ def test_names_with_commas(names):
     nx.write_edgelist(graph, "e.txt", data=False, delimiter=";")
     assert arcs(read_graph("e.txt")) == arcs_of(graph)
     assert arcs(read_graph(write("e.csv", nx.to_pandas_edgelist(graph)))) == arcs_of(graph)
+
+
+@pytest.mark.parametrize("separator", ",\t|")
+def test_a_header_settles_the_separator(separator):
+    graph = nx.cycle_graph(["a;b", "c;d", "e;f", "g;h"])
+    nx.to_pandas_edgelist(graph).to_csv("e.txt", sep=separator, index=False)
+    assert arcs(read_graph("e.txt")) == arcs_of(graph)
 
 
 @pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiDiGraph])

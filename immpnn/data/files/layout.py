@@ -4,7 +4,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
+from pathlib import Path
 from typing import NamedTuple
 
 from clevercsv import Sniffer
@@ -17,6 +18,7 @@ MAX_TITLE = 30  # lines above the header, apart from comments
 # "#tag" may be a name. Quoted cells are matched so that what they hold is passed over.
 _COMMENT = r"\n *(?:[#%]+(?:[ \t\-=*][^\n]*)?|[#%]{2}[^\n]*|```\w*)(?=\n|\Z)"
 _QUOTED = r'(?<=[,;|\t \n])("[^"]*(?:""[^"]*)*")'
+_MARKS = {"\t": r"[^,]\t", ";": ";", "|": r"\|", ",": r"\D,\S"}  # where they look like separators
 
 
 class Row(NamedTuple):
@@ -33,17 +35,26 @@ def without_comments(text: str) -> str:
     return text[1:]
 
 
-def find_separator(text: str) -> str:
-    """CleverCSV's choice. The separator `" "` stands for any run of white space."""
+def find_separator(path: Path, text: str, names: set[str]) -> str:
+    """The mark between a header's folded `names`, or else CleverCSV's choice.
+
+    The separator `" "` stands for any run of white space.
+    """
     lines = [found[0][:2000] for found in islice(re.finditer(r".*\w.*", text), SAMPLE)]
-    sample, marks = "\n".join(lines) + "\n", ",;\t| "
-    # It would split "Doe, J;Li, M" and "1 2 0,5" at their commas, or the former at its spaces.
-    if all(re.search(r"[^,][;\t]", line) for line in lines):
-        marks = ";\t"
-    elif not re.search(r"\D,|,\D", sample) and all(re.search(r"\s[\d,]+$", s) for s in lines):
-        marks = ";\t| "
-    dialect = Sniffer().sniff(sample, delimiters=list(marks))
-    return (dialect and dialect.delimiter) or ","
+    for line, mark in product(lines[:1], "\t;|,"):
+        if len(names.intersection(map(fold, line.split(mark)))) > 1:
+            return mark
+    # CleverCSV would split "Doe, J;Li, M" and "1 2 0,5" at their commas.
+    sample, bare = "\n".join(lines) + "\n", [re.sub(r'"[^"]*"', "x", line) for line in lines]
+    marks = [mark for mark, sign in _MARKS.items() if all(re.search(sign, line) for line in bare)]
+    if lines and len(marks) > 1 and "\t" not in marks:
+        raise ValueError(
+            f"{path}: cannot tell whether {marks[0]!r} or {marks[1]!r} separates the cells, since "
+            "every line has both. Add a header, or put quotes around the cells."
+        )
+    spaced = not re.search(r"\D,|,\D", sample) and all(re.search(r"\s[\d,]+$", s) for s in lines)
+    dialect = Sniffer().sniff(sample, delimiters=marks[:1] or list("\t;| " + "," * (not spaced)))
+    return (dialect and dialect.delimiter) or (marks or [","])[0]
 
 
 def rows_of(text: str, separator: str) -> Iterator[Row]:

@@ -63,7 +63,7 @@ def parse_table(
 ) -> Table:
     """The table in `whole`, which is the text of `path`."""
     known, text = set(map(fold, names)), layout.without_comments(whole)
-    separator = layout.find_separator(text)
+    separator = layout.find_separator(path, text, known)
     with parsing(path, "a table", csv.Error):
         rows = list(islice(layout.rows_of(text, separator), layout.SAMPLE))
     _need_rows(path, len(rows))
