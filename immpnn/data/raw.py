@@ -1,5 +1,6 @@
 """Opening PyG's and OGB's dataset classes without letting them write to, or run, the raw files."""
 
+import errno
 import io
 import os
 import pickle
@@ -69,6 +70,8 @@ class _Careful:
             with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
                 self.process()  # type: ignore[attr-defined]
         except Exception as error:  # whatever a damaged file makes its parser raise
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise  # the cache is full, and says so
             raise ValueError(
                 f"Could not read the files in {self.raw_dir}: {error}. "
                 f"Expected those from {self.origin}. Delete that folder to download them again."

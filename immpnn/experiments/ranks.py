@@ -30,7 +30,7 @@ class Ranks:
                 "devices": local,
                 "num_nodes": int(os.environ["WORLD_SIZE"]) // local,
                 "plugins": TorchElasticEnvironment(),
-                # Some parameters have no effect, such as the last layer's edge update.
+                # A user's plug-in may have parameters without any effect.
                 "strategy": DDPStrategy(find_unused_parameters=True, broadcast_buffers=False),
             }
         # Fabric's "64-true" would round the outputs to 32 bits. The model is converted instead.

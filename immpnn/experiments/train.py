@@ -99,7 +99,7 @@ class Run:
             )
             self.config = self.config.model_copy(update={"model": recorded})
         if self.ranks.rank == 0 and self.path is not None:
-            folder = RunFolder(self.path, self.config, self.splits.stored, self.progress.epoch)
+            folder = RunFolder(self.path, self.config, self.splits, self.progress.epoch)
             self._folder = stack.enter_context(closing(folder))
 
     def _loop(self, report: Report) -> None:
