@@ -98,11 +98,16 @@ def check_same(path: Path, config: Config, data: str, stored: Mapping[str, Any])
         for key in then | now
         if key not in (*free, *_INCIDENTAL) and then.get(key) != now.get(key)
     ]
-    if changes or stored.get("data") not in (data, data.partition("-")[0]):  # format 1 had no pos
+    if changes or not same_data(stored, data):
         raise ValueError(
             f"{path} holds a run with {'; '.join(changes) or 'other data'}. "
             "Go back to that, choose another out, or delete the folder."
         )
+
+
+def same_data(stored: Mapping[str, Any], data: str) -> bool:
+    """Whether a result or checkpoint is of this fingerprint. Format 1 left positions out of it."""
+    return stored.get("data") in (data, data.partition("-")[0])
 
 
 def new_path(name: str) -> Path:

@@ -28,7 +28,7 @@ from immpnn.experiments import stored
 from immpnn.experiments.batches import Batches
 from immpnn.experiments.build import fingerprint, load_splits
 from immpnn.experiments.config import Config, name_of
-from immpnn.experiments.folder import is_finished, write_atomically
+from immpnn.experiments.folder import is_finished, same_data, write_atomically
 from immpnn.experiments.remembered import Split, is_one_graph, moved_paths
 from immpnn.experiments.sources import load_config, normal_key
 from immpnn.experiments.task import PARTS
@@ -247,7 +247,7 @@ def _parts_if_changed(run: Path, config: Config, splits: Splits) -> np.ndarray |
     else:
         last = run / "last.pt"
         about = torch.load(last, map_location="cpu", weights_only=True) if last.exists() else {}
-    if about.get("data") == fingerprint(splits):
+    if same_data(about, fingerprint(splits)):
         return None
     parts = [getattr(splits, name) for name in PARTS]
     count = len(splits.train[0].x) if is_one_graph(splits) else sum(map(len, parts))
