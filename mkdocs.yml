@@ -16,6 +16,6 @@ plugins:
             show_bases: false
 nav:
   - Start: index.md
-  - Library: [model.md, backbones.md, coarseners.md, plugins.md, testing.md, hierarchies.md, analysis.md]
+  - Library: [model.md, backbones.md, coarseners.md, mixers.md, geometry.md, plugins.md, testing.md, hierarchies.md, analysis.md]
   - Command line: [training.md, datasets.md, sweeps.md, files.md]
-  - Reference: [results.md, speed.md, paper.md, api.md]
+  - Reference: [options.md, results.md, speed.md, paper.md, api.md]

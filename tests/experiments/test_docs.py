@@ -3,6 +3,7 @@
 import doctest
 import pkgutil
 import re
+import runpy
 import shlex
 from importlib import import_module
 from pathlib import Path
@@ -57,3 +58,8 @@ def test_docstrings():
 def test_links(page):
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
+
+
+def test_the_page_of_options_is_that_of_the_code():
+    written = runpy.run_path(str(ROOT / "docs" / "options.py"))["page"]()
+    assert (ROOT / "docs" / "options.md").read_text("utf-8") == written
