@@ -4,12 +4,16 @@ import csv
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from statistics import fmean, stdev
 from typing import Any
 
 from immpnn.data.spreadsheet import as_text
 from immpnn.experiments.sweep.plan import Cell, folder_name
 from immpnn.experiments.sweep.summary import Row
+
+Entries = Callable[[Callable[[str], str], str], list[list[str]]]
+"""From a format's way to escape text and its template for bold, to the header and the rows."""
 
 _RESULT = "metric", "val", "test", "parameters", "best_epoch", "seconds"
 _LATEX = str.maketrans(
@@ -34,21 +38,29 @@ def per_run(
 
 
 def markdown(rows: Sequence[Row]) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text).replace(
-            "\n", " "
-        )
+    return as_markdown(partial(entries, rows))
 
-    head, *body = entries(rows, escape, "**{}**")
+
+def latex(rows: Sequence[Row]) -> str:
+    return as_latex(partial(entries, rows), len(rows[0].cell))
+
+
+def as_markdown(table: Entries) -> str:
+    head, *body = table(escape_markdown, "**{}**")
     lines = [head, ["---"] * len(head), *body]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def latex(rows: Sequence[Row]) -> str:
-    """A `tabular`, which needs no package."""
-    table = entries(rows, lambda text: text.translate(_LATEX), r"\textbf{{{}}}")
-    head, *body = (" & ".join(line) + r" \\" for line in table)
-    columns = ("l" * len(rows[0].cell)).ljust(len(table[0]), "r")
+def escape_markdown(text: str) -> str:
+    escaped = re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+    return escaped.replace("\n", " ")
+
+
+def as_latex(table: Entries, labels: int) -> str:
+    """A `tabular`, which needs no package. Its first `labels` columns are flush left."""
+    cells = table(lambda text: text.translate(_LATEX), r"\textbf{{{}}}")
+    head, *body = (" & ".join(line) + r" \\" for line in cells)
+    columns = ("l" * labels).ljust(len(cells[0]), "r")
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", head, r"\hline", *body, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 

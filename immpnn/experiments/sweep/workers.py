@@ -15,10 +15,32 @@ import torch
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from immpnn.data.extras import require
+from immpnn.experiments.config import Config
+from immpnn.experiments.ranks import device_of
 from immpnn.experiments.sweep.jobs import Job
+from immpnn.registry import check_count
+
+MOST_JOBS = 4  # by default: each holds its own copy of the data
 
 Outcomes = Generator[tuple[int, str | None], None, None]
 """The number of each job as it ends, and what went wrong with it."""
+
+
+def check_jobs(at_once: int | None) -> None:
+    if at_once is not None:
+        check_count("jobs", at_once, 1, 1024)
+
+
+def share(configs: Sequence[Config], at_once: int | None) -> tuple[int, int]:
+    """How many runs go at a time, and the threads of each.
+
+    `configs` includes the finished runs, so that resuming changes no result.
+    """
+    cores, devices = torch.get_num_threads(), {device_of(config.train) for config in configs}
+    if at_once is None:
+        usual = min(cores, MOST_JOBS, len(configs))
+        at_once = torch.cuda.device_count() if "cuda" in devices else usual
+    return at_once, max(1, cores // at_once)
 
 
 def in_processes(jobs: Sequence[Job], slots: int, threads: int) -> Outcomes:
