@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 import immpnn
-from immpnn.cli import check, erf, inspect, listing, predict, sweep, train
+from immpnn.cli import check, compare, erf, inspect, listing, predict, sweep, train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(train.train)
+app.command()(compare.compare)
 app.command()(sweep.sweep)
 app.command()(predict.predict)
 app.command()(inspect.inspect)
