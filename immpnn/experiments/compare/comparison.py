@@ -15,7 +15,7 @@ from immpnn.experiments import build, folder
 from immpnn.experiments.compare import timing
 from immpnn.experiments.compare.models import MODELS, changed, derive
 from immpnn.experiments.compare.outcome import Outcome
-from immpnn.experiments.compare.repeats import choose_repeats
+from immpnn.experiments.compare.repeats import Repeat, choose_repeats
 from immpnn.experiments.compare.timing import Timing
 from immpnn.experiments.compare.verdict import judge
 from immpnn.experiments.config import Config
@@ -58,7 +58,7 @@ class Comparison(Runs):
         self.jobs, self.models = jobs, derive(recipe, unscaled, splits)
         self.out = recipe.out.expanduser() if recipe.out else _usual_out(recipe, unscaled, splits)
         check_own(self.out, FILES, "comparison")
-        self.repeats = {
+        self.repeats: dict[Key, Repeat] = {
             (("seed", str(repeat.seed)), ("data.split", str(repeat.split))): repeat
             for repeat in choose_repeats(self.models["multiscale"], splits, repeats)
         }
