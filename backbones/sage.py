@@ -45,7 +45,7 @@ def _read_neighbours(cell: nn.LSTMCell, x: Tensor, graph: Graph) -> Tensor:
     messages = ops.weigh(x.index_select(0, graph.edge_index[0]), graph).index_select(0, edges)
     hidden = memory = torch.zeros_like(x)
     done = []
-    for step in messages.split(active) if active else ():
+    for step in messages.split(active or [0]):  # without edges, the cell's gradient is zero
         done.append(hidden[len(step) :])
         hidden, memory = cell(step, (hidden[: len(step)], memory[: len(step)]))
     return torch.cat([hidden, *reversed(done)]).index_select(0, place)

@@ -49,5 +49,8 @@ class EdgePool(nn.Module):
         mean = hierarchy.unpool(hierarchy.pool(x, scale), scale)
         return 2 * self._score(2 * mean, 2 * (x - mean)).sigmoid()
 
+    def extra_repr(self) -> str:
+        return f"noise={self.noise}"
+
     def _score(self, total: Tensor, difference: Tensor) -> Tensor:
         return self.score(torch.cat([total, difference.abs()], dim=1))

@@ -1,6 +1,6 @@
 """A plug-in's signature is the schema of its options."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from inspect import Parameter, signature
 from typing import Any
@@ -22,9 +22,16 @@ def options_of(plugin: Callable[..., Any], given: int) -> dict[str, Parameter]:
 
 
 def check_options(
-    owner: str, plugin: Callable[..., Any], given: int, options: Mapping[str, Any]
+    owner: str,
+    plugin: Callable[..., Any],
+    given: int,
+    options: Mapping[str, Any],
+    trusted: Container[str] = (),
 ) -> dict[str, Any]:
-    """`options`, converted to their annotated types. `owner` names the plug-in in errors."""
+    """`options`, converted to their annotated types. `owner` names the plug-in in errors.
+
+    Those that are `trusted` come from the library, and are not worth loading pydantic for.
+    """
     parameters = options_of(plugin, given)
     named = {name: p for name, p in parameters.items() if p.kind is not p.VAR_KEYWORD}
     for name in options:
@@ -34,7 +41,9 @@ def check_options(
         if parameter.default is parameter.empty and name not in options:
             raise ValueError(f"{owner} needs the option {name!r}: give it beside 'name'.")
     return {
-        name: _convert(owner, named[name], value) if name in named else value
+        name: _convert(owner, named[name], value)
+        if name in named and name not in trusted
+        else value
         for name, value in options.items()
     }
 

@@ -113,10 +113,9 @@ class Registry(Generic[T]):
         owner = f"{self.kind.capitalize()} {name if isinstance(name, str) else _origin(name)!r}"
         for key in options.keys() & self._supplied:
             raise ValueError(f"{owner}: {key!r} comes from the model. Leave it out.")
-        if self._supplied:
-            named = options_of(plugin, given)
-            options |= {k: v for k, v in {**self._supplied, **supplied}.items() if k in named}
-        return self._build(plugin, check_options(owner, plugin, given, options))
+        named = options_of(plugin, given) if self._supplied else ()
+        own = {k: v for k, v in {**self._supplied, **supplied}.items() if k in named}
+        return self._build(plugin, check_options(owner, plugin, given, options | own, own))
 
     def _installed(self) -> dict[str, str]:
         return {e.name.lower(): e.value for e in entry_points(group=f"immpnn.{self.kind}s")}

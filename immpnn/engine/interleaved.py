@@ -14,7 +14,7 @@ from immpnn.engine import formats
 from immpnn.engine.averaged import Averaged
 from immpnn.engine.checkpoint import recomputed, segments
 from immpnn.engine.inputs import Call, Needs, check_features, read_call
-from immpnn.engine.layer import build_layers, edge_use, mix
+from immpnn.engine.layer import Layer, build_layers, edge_use, mix
 from immpnn.engine.layout import Layout, runs_of
 from immpnn.engine.spread import Spread
 from immpnn.graph import transformed
@@ -130,7 +130,11 @@ class Interleaved(Averaged):
     def _advance(self, states: list[State], depths: range, layout: Layout) -> list[State]:
         for depth in depths:
             norms = None if self.scale_norms is None else self.scale_norms[depth]
-            states = self.layers[depth](states, layout, norms)
+            layer = self.layers[depth]
+            if unobserved(layer, Layer):
+                states = layer(states, layout, norms)
+            else:  # the list is reused, and a hook may keep what it saw
+                states = list(layer(states, layout, norms))
             if depth < len(self.mixers) and layout.hierarchy.scales:
                 states = mix(self.mixers[depth], states, layout)
         return states

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from immpnn.backbones import BACKBONES, Block, Factory, State
 from immpnn.backbones.edge_dropout import with_edge_dropout
 from immpnn.backbones.factory import packs
-from immpnn.backbones.stack import Stack, call
+from immpnn.backbones.stack import Stack, call, unobserved
 from immpnn.engine.layout import Layout, runs_of
 from immpnn.options import BlockOptions, EngineOptions
 
@@ -25,6 +25,7 @@ class Layer(nn.ModuleList):
 
     def forward(self, states: list[State], layout: Layout, norms: Any = None) -> list[State]:
         """It replaces the entries of `states`, so that inference frees each input at once."""
+        states = states if unobserved(self, Layer) else list(states)
         for run, graph in enumerate(layout.graphs):
             own = min(run, len(self) - 1)
             if self.training and self.edge_dropout:

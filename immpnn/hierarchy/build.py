@@ -145,7 +145,7 @@ class Coarsening(nn.Module):
         by: str = "structure",
         pooled: Tensor | None = None,
         x: Tensor | None = None,
-        descend: Descend = Hierarchy.pool,
+        descend: Descend = lambda x, hierarchy, scale: hierarchy.pool(x, scale),
     ) -> Hierarchy:
         """`build_hierarchy` with one seed per graph.
 

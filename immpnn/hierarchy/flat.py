@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torch import Tensor
+from torch import is_tensor
 from torch.utils import _pytree as pytree
 
 from immpnn.graph import Graph
@@ -11,8 +11,9 @@ from immpnn.hierarchy.hierarchy import Hierarchy
 
 def _flatten(hierarchy: Hierarchy) -> tuple[list[Any], list[Any]]:
     states = [graph.__getstate__() for graph in hierarchy.graphs]
-    tensors = [{k: v for k, v in state.items() if isinstance(v, Tensor)} for state in states]
-    numbers = [{k: s[k] for k in ("num_nodes", "num_graphs")} for s in states]
+    # Names only serve coarseners, and a program must take hierarchies with and without them.
+    tensors = [{k: s[k] for k in sorted(s) if is_tensor(s[k]) and k != "_names"} for s in states]
+    numbers = [{"num_nodes": g.num_nodes, "num_graphs": g.num_graphs} for g in hierarchy.graphs]
     return [tensors, list(hierarchy.clusters)], numbers
 
 

@@ -109,6 +109,8 @@ def describe(coarsener: Coarsener) -> str:
     """A coarsener with its options, in words that are the same in every process."""
     if is_dataclass(coarsener) and not hasattr(coarsener, "__name__"):
         return repr(coarsener)
+    if isinstance(coarsener, nn.Module):
+        return f"{name_of(coarsener)}({coarsener.extra_repr()})"
     options = ", ".join(f"{k}={v!r}" for k, v in getattr(coarsener, "keywords", {}).items())
     return f"{name_of(coarsener)}({options})"
 

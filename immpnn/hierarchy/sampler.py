@@ -22,7 +22,8 @@ class Sampler(nn.Module):
 
     def __init__(self, options: EngineOptions, channels: Sequence[int]) -> None:
         super().__init__()
-        coarsened = channels[:-1][:1] if options.share_scales else channels[:-1]
+        listed = len(options.coarsener) if isinstance(options.coarsener, list | tuple) else 1
+        coarsened = [*channels[:-1][:1]] * listed if options.share_scales else channels[:-1]
         self.coarsening = Coarsening(options.coarsener, coarsened, remember=True)
         self.scales, self.freeze, self.by = options.scales, options.freeze, options.hierarchy_by
         self.count = options.eval_hierarchies
