@@ -78,7 +78,9 @@ def test_each_scale_is_measured_on_its_own_graph():
     found, hierarchy = oversmoothing(model, data), build_hierarchy(data.edge_index, 36, 2)
     assert found.energy.shape == (5, 3)
     first = [data.x, hierarchy.pool(data.x, 0), hierarchy.pool(hierarchy.pool(data.x, 0), 1)]
-    for row, features in (0, first), (4, model.run(data.x, None, hierarchy)):
+    fine, middle, coarse = model(data, hierarchy=hierarchy).chunk(3, dim=1)
+    last = [fine, hierarchy.pool(middle, 0), hierarchy.pool(hierarchy.pool(coarse, 0), 1)]
+    for row, features in (0, first), (4, last):
         for s, (x, graph) in enumerate(zip(features, hierarchy.graphs)):
             energy, norm = dirichlet_energy(x, graph), x.square().sum(1).mean().item()
             assert found.energy[row, s] == pytest.approx(energy)

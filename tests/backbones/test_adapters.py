@@ -31,17 +31,19 @@ class ByState(ByGraph):
 
 
 @pytest.mark.parametrize("layer", [ByGraph, ByEdges, ByState])
-def test_a_single_layer_gets_its_options_and_the_usual_tail(layer):
+def test_a_single_layer_gets_its_options_and_the_usual_tail(layer, device):
     register_backbone("mine")(layer)
-    graph, x = messy(weighted=True), torch.randn(30, 4)
-    engine = Interleaved(4, 1, scales=0, backbone={"name": "mine", "scale": 2})
+    graph, x = messy(weighted=True).to(device), torch.randn(30, 4).to(device)
+    engine = Interleaved(4, 1, scales=0, backbone={"name": "mine", "scale": 2}).to(device)
     expected = x + (2 * ops.aggregate(x, ops.adjacency(graph))).relu()
     assert_close(engine(x, graph.edge_index, graph.edge_weight), expected)
 
 
-def test_a_layer_that_changes_the_width_is_named():
+def test_a_layer_that_changes_the_width_is_named(device):
     with pytest.raises(ValueError, match=r"Linear must keep .* \[3, 8\], got \[3, 1\]"):
-        IMMPNN(3, 8, 2, 1, backbone=lambda c: nn.Linear(c, 1))(as_data(path(3)))
+        IMMPNN(3, 8, 2, 1, backbone=lambda c: nn.Linear(c, 1)).to(device)(
+            as_data(path(3).to(device))
+        )
 
 
 def test_three_functions_with_an_aggregate_of_ones_own():
@@ -53,8 +55,8 @@ def test_three_functions_with_an_aggregate_of_ones_own():
         Interleaved(4, 1, backbone=from_functions(nn.Linear(4, 4)))
 
 
-def test_edge_dropout_keeps_symmetry_and_the_state_of_dropped_edges():
-    graph, seen = grid(40), []
+def test_edge_dropout_keeps_symmetry_and_the_state_of_dropped_edges(device):
+    graph, seen = grid(40).to(device), []
 
     def layer(state, thinned):
         seen.append(set(map(tuple, thinned.edge_index.T.tolist())))
@@ -71,8 +73,11 @@ def test_edge_dropout_keeps_symmetry_and_the_state_of_dropped_edges():
     ]
 
 
-def test_edge_dropout_acts_in_training_only():
-    data, model = as_data(grid(4)), IMMPNN(3, 8, 2, 2, scales=0, backbone="gine", edge_dropout=1.0)
+def test_edge_dropout_acts_in_training_only(device):
+    data, model = (
+        as_data(grid(4).to(device)),
+        IMMPNN(3, 8, 2, 2, scales=0, backbone="gine", edge_dropout=1.0).to(device),
+    )
     trained = model(data)
     assert_close(trained, model.eval()(data.x, data.edge_index[:, :0]))
     assert not torch.allclose(trained, model(data))

@@ -169,17 +169,17 @@ def test_layer(spec, reference, weighted, backend, device):
     assert_same(layer(state, graph).x, reference(layer, state, graph), layer, state)
 
 
-def test_platonovs_block(backend):
-    graph = messy()
-    layer, state = setup("gcn", Block("layer", "gelu", pre_norm=True, mlp=True), graph)
+def test_platonovs_block(backend, device):
+    graph = messy().to(device)
+    layer, state = setup("gcn", Block(norm="layer", act="gelu", pre_norm=True, mlp=True), graph)
     update = gcn(layer, state._replace(x=layer.tail.pre_norm(state.x)), graph)
     expected = state.x + layer.tail.mlp[-1](F.gelu(update))
     assert_same(layer(state, graph).x, expected, layer, state)
 
 
-def test_root_weight_batch_norm_and_feed_forward(backend):
-    graph = messy()
-    layer, state = setup("gcn", Block("batch", root_weight=True, feed_forward=True), graph)
+def test_root_weight_batch_norm_and_feed_forward(backend, device):
+    graph = messy().to(device)
+    layer, state = setup("gcn", Block(norm="batch", root_weight=True, feed_forward=True), graph)
     tail, ffn = layer.train().tail, layer.tail.feed_forward
 
     def norm(module, x):

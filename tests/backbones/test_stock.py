@@ -99,16 +99,22 @@ def test_mistakes_are_caught_when_the_model_is_built(layer, message):
         (lambda c: conv.SAGEConv(-1, c), False),
     ],
 )
-def test_edge_features_reach_the_layers_that_take_them(layer, reads_edges):
-    graph, model = messy(), IMMPNN(3, 8, 2, 2, backbone=from_pyg(layer), edge_dim=2).eval()
-    x, edge_attrs = torch.randn(30, 3), torch.randn(2, graph.num_edges, 2)
+def test_edge_features_reach_the_layers_that_take_them(layer, reads_edges, device):
+    graph, model = (
+        messy().to(device),
+        IMMPNN(3, 8, 2, 2, backbone=from_pyg(layer), edge_dim=2).to(device).eval(),
+    )
+    x, edge_attrs = torch.randn(30, 3).to(device), torch.randn(2, graph.num_edges, 2).to(device)
     outputs = (model(x, graph.edge_index, edge_attr=edge_attr) for edge_attr in edge_attrs)
     assert torch.equal(*outputs) != reads_edges
 
 
-def test_stock_gcn_equals_ours_on_a_weighted_graph():
-    data, ours = as_data(messy(weighted=True)), IMMPNN(3, 8, 2, 2).eval()
-    stock = IMMPNN(3, 8, 2, 2, backbone=build("GCNConv")).eval()
+def test_stock_gcn_equals_ours_on_a_weighted_graph(device):
+    data, ours = (
+        as_data(messy(weighted=True).to(device)),
+        IMMPNN(3, 8, 2, 2, pack=False).to(device).eval(),
+    )
+    stock = IMMPNN(3, 8, 2, 2, backbone=build("GCNConv")).to(device).eval()
     names = {"lin.weight": "layer.lin.weight", "lin.bias": "layer.bias"}
     stock.load_state_dict(
         {re.sub(r"lin\.\w+", lambda m: names[m[0]], k): v for k, v in ours.state_dict().items()}

@@ -48,7 +48,7 @@ def assert_greedy(spec, graph, seed, device):
 
 @pytest.mark.parametrize("spec", MATCHERS, ids=str)
 @given(graph=strategies.batches(), seed=st.integers(0, 2**62))
-def test_kernel_and_rounds_both_equal_the_greedy_loop(spec, backend, device, graph, seed):
+def test_kernel_and_definition_both_equal_the_greedy_loop(spec, backend, device, graph, seed):
     assert_greedy(spec, graph, seed, device)
 
 
@@ -56,7 +56,7 @@ def test_kernel_and_rounds_both_equal_the_greedy_loop(spec, backend, device, gra
 @pytest.mark.parametrize(
     "graph", [rising_path(20_000), clique(150), jilted_hub(2000), power_law(2000)], ids=repr
 )
-def test_graphs_that_need_many_rounds_or_rescans(spec, graph, backend, device):
+def test_graphs_with_long_chains_of_choices(spec, graph, backend, device):
     assert_greedy(spec, graph, 0, device)
 
 

@@ -69,6 +69,14 @@ def test_paris_meets_its_count_despite_ties_and_refuses_large_graphs():
 
 def test_blind_ignores_the_edges():
     spec = {"name": "blind", "size": 3}
-    h = coarsen(path(10), 1, spec)
-    assert labels(h) == labels(coarsen(star(10), 1, spec)) != labels(coarsen(star(10), 1, spec, 1))
+    h, same, other = (
+        coarsen(graph, 1, spec, seed, by="numbering")
+        for graph, seed in ((path(10), 0), (star(10), 0), (star(10), 1))
+    )
+    assert labels(h) == labels(same) != labels(other)
     assert sorted(h.clusters[0].bincount().tolist()) == [1, 3, 3, 3]
+
+
+def test_blind_pairs_neighbours_only_by_chance_where_the_structure_names_the_nodes():
+    clusters = torch.stack([coarsen(path(10), 1, "blind", seed).clusters[0] for seed in range(200)])
+    assert clusters.diff().eq(0).float().mean() == pytest.approx(1 / 9, abs=0.025)

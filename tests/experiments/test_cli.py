@@ -28,7 +28,7 @@ def test_the_run_folder_explains_its_result(cli):
     assert found["val"] == max(float(row["val"] or 0) for row in rows) > 0.8
 
     best, last = (torch.load(f"run/{name}.pt", weights_only=True) for name in ("best", "last"))
-    assert (best["format"], best["epoch"], last["epoch"]) == (1, found["best_epoch"], 12)
+    assert (best["format"], best["epoch"], last["epoch"]) == (2, found["best_epoch"], 12)
     assert config["model"].pop("budget") is None
     model = IMMPNN(**config["model"]).eval()
     model.load_state_dict(best["model"])
@@ -59,6 +59,7 @@ def test_the_saved_config_repeats_the_run_bit_for_bit(cli):
         "model.backbone=gated_gcn",
         "model.scales=auto",
         "model.mix=false",
+        "model={mixer: gated, pooling: attention, coarsener: edge_pool}",
         "model.mix_last=true",
         "model.share_scales=true",
         "model={scales: 1, coarsener: virtual_node}",
@@ -71,7 +72,7 @@ def test_the_saved_config_repeats_the_run_bit_for_bit(cli):
     ],
 )
 def test_one_override_swaps_a_part(cli, change):
-    assert cli(*QUICK, change, "out=run").exit_code == 0
+    assert cli(*QUICK[:2], "train.epochs=20", *QUICK[3:], change, "out=run").exit_code == 0
     assert result("run")["val"] > 0.8
 
 

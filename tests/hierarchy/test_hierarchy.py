@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from immpnn import Hierarchy
 from immpnn.testing import hierarchy_laws, strategies
 from immpnn.testing.strategies import both_ways, from_pairs, join, path, star
-from tests.graphs import coarsen, grid, labels, messy
+from tests.graphs import coarsen, grid, labels, located, messy
 
 
 @pytest.mark.parametrize("law", hierarchy_laws.LAWS)
@@ -83,17 +83,18 @@ def test_every_scale_moves():
         parts = value if isinstance(value, tuple) else getattr(value, "__dict__", {}).values()
         return [t for part in parts for t in tensors(part)]
 
-    h = coarsen(join([messy(weighted=True)] * 2), 3)
+    h = coarsen(located(join([messy(weighted=True)] * 2)), 3)
     moved = tensors(h.to("meta"))
-    assert len(moved) == len(tensors(h)) == 27
+    assert len(moved) == len(tensors(h)) == 35
     assert {t.device.type for t in moved} == {"meta"}
 
 
 def test_saved_hierarchies_load_safely_and_carry_a_version():
-    h, file = coarsen(messy(weighted=True), 2), io.BytesIO()
+    h, file = coarsen(located(messy(weighted=True)), 2), io.BytesIO()
     torch.save(h, file)
     loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=True)
     assert labels(loaded) == labels(h) == labels(pickle.loads(pickle.dumps(h)))
     assert_close(loaded.graphs[2].edge_weight, h.graphs[2].edge_weight)
-    with pytest.raises(ValueError, match="format 1, got 2"):
-        loaded.__setstate__(h.__getstate__() | {"format": 2})
+    assert_close(loaded.graphs[2].pos, h.graphs[2].pos)
+    with pytest.raises(ValueError, match="format 2 or older, got 3"):
+        loaded.__setstate__(h.__getstate__() | {"format": 3})

@@ -6,7 +6,7 @@ from torch_geometric.loader import DataLoader
 
 from immpnn import IMMPNN, Precoarsen
 from immpnn.testing.strategies import path
-from tests.graphs import as_data, coarsen, grid, messy
+from tests.graphs import as_data, coarsen, grid, located, messy
 from tests.hierarchy.test_build import Slow
 
 
@@ -69,6 +69,22 @@ def test_only_unchanged_input_hits_the_cache():
 
 def test_every_setting_shows_in_the_text_that_pyg_compares():
     settings = [(), (2,), (3, "metis"), (3, {"name": "metis", "size": 3}), (3, "graclus", 1)]
+    settings += [(3, {"name": "graclus", "passes": 2}), (3, "graclus", 0, "numbering")]
+    settings += [(3, "edge_pool"), (3, {"name": "edge_pool", "noise": 0})]
     texts = [repr(Precoarsen(*each)) for each in settings]
     assert len(set(texts)) == len(settings)
     assert repr(Precoarsen(1, Slow())) == repr(Precoarsen(1, Slow()))
+
+
+@pytest.mark.parametrize("coarsener", ["voxel", {"name": "random", "passes": 2}, "edge_pool"])
+def test_stored_labels_serve_a_geometric_model(coarsener, device):
+    graphs = [located(graph) for graph in (messy(), path(1), grid(5))]
+    data = [as_data(graph, pos=graph.pos) for graph in graphs]
+    stored = next(iter(DataLoader([Precoarsen(2, coarsener)(each) for each in data], 3)))
+    settings = {"coarsener": coarsener, "backbone": "mesh", "geometry": 2, "pooling": "smooth"}
+    model = IMMPNN(3, [4, 8, 8], 2, 2, scales=2, **settings).to(device)
+    each = (
+        model(own.to(device), hierarchy=coarsen(graph, 2, coarsener).to(device))
+        for own, graph in zip(data, graphs)
+    )
+    assert_close(model(stored.to(device)), torch.cat(list(each)))

@@ -49,12 +49,13 @@ def test_tiny_graphs_train_with_batch_norm(backbone, pairs, n, device):
         ({"encoder": nn.Linear(3, 5)}, {}, "encoder's output .* hidden_channels=8"),
     ],
 )
-def test_bad_calls(settings, arguments, message):
-    model = IMMPNN(3, 8, 2, 2, **settings)
+def test_bad_calls(settings, arguments, message, device):
+    model = IMMPNN(3, 8, 2, 2, **settings).to(device)
     if not settings:
-        model(X, EDGES)  # a remembered graph must not excuse anything
+        model(X.to(device), EDGES.to(device))  # a remembered graph must not excuse anything
+    named = {"x": X, "edge_index": EDGES, **arguments}
     with pytest.raises((TypeError, ValueError), match=message):
-        model(**{"x": X, "edge_index": EDGES, **arguments})
+        model(**{k: v.to(device) if hasattr(v, "to") else v for k, v in named.items()})
 
 
 @pytest.mark.parametrize(
@@ -89,8 +90,8 @@ def test_calls_leave_the_data_alone_and_repeat_in_eval(backend, device):
     assert_close(data.to_dict(), before.to_dict(), atol=0, rtol=0)
 
 
-def test_training_redraws_by_the_global_seed_and_for_each_graph():
-    data, model = as_data(grid(6)), IMMPNN(3, 8, 2, 2)
+def test_training_redraws_by_the_global_seed_and_for_each_graph(device):
+    data, model = as_data(grid(6).to(device)), IMMPNN(3, 8, 2, 2).to(device)
     torch.manual_seed(1)
     first, second = model(data), model(data)
     torch.manual_seed(1)
@@ -101,29 +102,32 @@ def test_training_redraws_by_the_global_seed_and_for_each_graph():
     assert_close(model.eval()(twins), model(data).repeat(2, 1))
 
 
-def test_freezing_and_averaging_use_build_hierarchys_seeds():
-    graph, model = grid(6), IMMPNN(3, 8, 2, 2, freeze=True, eval_hierarchies=3, hierarchy_seed=5)
+def test_freezing_and_averaging_use_build_hierarchys_seeds(device):
+    graph, model = (
+        grid(6).to(device),
+        IMMPNN(3, 8, 2, 2, freeze=True, eval_hierarchies=3, hierarchy_seed=5).to(device),
+    )
     data = as_data(graph)
     each = [model(data, hierarchy=coarsen(graph, 3, seed=seed)) for seed in (5, 6, 7)]
     assert_close(model(data), each[0])
     assert_close(model.eval()(data), sum(each) / 3)
 
 
-def test_edits_in_place_are_noticed_even_behind_torchs_back():
-    data, model = as_data(messy(weighted=True)), IMMPNN(3, 8, 2, 2).eval()
-    fresh = IMMPNN(3, 8, 2, 2).eval()
+def test_edits_in_place_are_noticed_even_behind_torchs_back(device):
+    data, model = as_data(messy(weighted=True).to(device)), IMMPNN(3, 8, 2, 2).to(device).eval()
+    fresh = IMMPNN(3, 8, 2, 2).to(device).eval()
     fresh.load_state_dict(model.state_dict())
     outputs = [model(data)]
-    data.edge_index.numpy()[1, 0] = 29
+    data.edge_index.data[1, 0] = 29
     outputs.append(model(data))
-    data.edge_weight.numpy()[0] = 7
+    data.edge_weight.data[0] = 7
     assert_close(model(data), fresh(data))
     assert not torch.allclose(*outputs)
 
 
-def test_a_given_hierarchy_takes_the_weights_of_the_call():
-    weighted = messy(weighted=True)
-    data, model = as_data(weighted), IMMPNN(3, 8, 2, 2)
+def test_a_given_hierarchy_takes_the_weights_of_the_call(device):
+    weighted = messy(weighted=True).to(device)
+    data, model = as_data(weighted), IMMPNN(3, 8, 2, 2).to(device)
     bare = coarsen(Graph(weighted.edge_index, 30), 3)
     assert_close(model(data, hierarchy=bare), model(data, hierarchy=coarsen(weighted, 3)))
     assert not torch.allclose(
@@ -142,8 +146,8 @@ def test_readout_pools_the_concatenation(readout, backend, device):
     assert_close(model(batch[3]), expected[3:4])
 
 
-def test_the_default_head_reads_the_concatenation():
-    data, model = as_data(messy()), IMMPNN(3, 8, 2, 2).eval()
+def test_the_default_head_reads_the_concatenation(device):
+    data, model = as_data(messy().to(device)), IMMPNN(3, 8, 2, 2).to(device).eval()
     assert_close(model(data), model.head(model.engine(model.encoder(data.x), data.edge_index)))
 
 
@@ -163,19 +167,24 @@ def spy_on(seen):
     return lambda channels, num_layers, block: [Spy(seen) for _ in range(num_layers)]
 
 
-def test_category_codes_are_embedded_before_edges_merge():
+def test_category_codes_are_embedded_before_edges_merge(device):
     seen, table = [], nn.Sequential(nn.Embedding(5, 8), nn.Flatten())
-    model = IMMPNN(3, 8, 2, 1, scales=1, backbone=spy_on(seen), edge_dim=1, edge_encoder=table)
-    edges = torch.tensor([[1, 0], [2, 3]])
-    h = Hierarchy.from_clusters(edges, 4, [torch.tensor([0, 0, 1, 1])])
-    model(X, edges, edge_attr=torch.tensor([1, 3]), hierarchy=h)
+    model = IMMPNN(3, 8, 2, 1, scales=1, backbone=spy_on(seen), edge_dim=1, edge_encoder=table).to(
+        device
+    )
+    edges = torch.tensor([[1, 0], [2, 3]]).to(device)
+    h = Hierarchy.from_clusters(edges, 4, [torch.tensor([0, 0, 1, 1]).to(device)])
+    model(X.to(device), edges, edge_attr=torch.tensor([1, 3]).to(device), hierarchy=h)
     assert_close(seen[1][0].edge_attr[0], table[0].weight[1] + table[0].weight[3])
 
 
-def test_without_edge_dim_backbones_get_one_learnt_constant_and_no_weights():
-    seen, data = [], as_data(join([grid(3)]), edge_attr=torch.full([24, 5], torch.nan))
-    model = IMMPNN(3, 8, 2, 1, backbone=spy_on(seen))
-    constant = nn.init.normal_(model.engine.edge_constant)
+def test_without_edge_dim_backbones_get_one_learnt_constant_and_no_weights(device):
+    seen, data = (
+        [],
+        as_data(join([grid(3)]).to(device), edge_attr=torch.full([24, 5], torch.nan).to(device)),
+    )
+    model = IMMPNN(3, 8, 2, 1, backbone=spy_on(seen)).to(device)
+    constant = nn.init.normal_(model.engine.spread.edge_constant)
     model(data)
     assert len(seen) == 4
     for state, graph in seen:
@@ -183,8 +192,8 @@ def test_without_edge_dim_backbones_get_one_learnt_constant_and_no_weights():
         assert_close(state.edge_attr, graph.edge_count.unsqueeze(1) * constant)
 
 
-def test_each_scale_keeps_its_own_first_features():
-    seen, graph = [], grid(4)
-    x, h = torch.randn(16, 8), coarsen(graph, 1)
-    Interleaved(8, 2, scales=1, backbone=spy_on(seen))(x, graph.edge_index, hierarchy=h)
+def test_each_scale_keeps_its_own_first_features(device):
+    seen, graph = [], grid(4).to(device)
+    x, h = torch.randn(16, 8).to(device), coarsen(graph, 1)
+    Interleaved(8, 2, scales=1, backbone=spy_on(seen)).to(device)(x, graph.edge_index, hierarchy=h)
     assert_close([state.x0 for state, _ in seen], [x, h.pool(x, 0)] * 2)

@@ -10,7 +10,8 @@ from torch.testing import assert_close
 
 from immpnn import IMMPNN, ops
 from immpnn.backbones import BACKBONES
-from tests.graphs import as_data, coarsen, grid, messy
+from tests.graphs import as_data, coarsen, grid, jittered, messy, mixed_batch
+from tests.model.variants import PART_SETTINGS, each_of, small
 
 
 def test_other_dtypes_and_strides(device):
@@ -38,12 +39,12 @@ def test_bf16_autocast(backbone, device):
 
 
 @pytest.mark.parametrize("settings", [{}, {"coarsener": "metis"}, {"backbone": "gated_gcn"}])
-def test_copies_carry_no_graph(settings):
+def test_copies_carry_no_graph(settings, device):
     def saved(model):
         torch.save(model, file := io.BytesIO())
         return file.getvalue()
 
-    data, model = as_data(grid(40)), IMMPNN(3, 8, 2, 2, **settings)
+    data, model = as_data(grid(40).to(device)), IMMPNN(3, 8, 2, 2, **settings).to(device)
     size = len(saved(model))
     model(data).sum().backward()
     assert len(saved(model)) < size + 1000
@@ -53,8 +54,8 @@ def test_copies_carry_no_graph(settings):
         assert_close(twin(data), expected)
 
 
-def test_training_after_inference_mode():
-    graph, model = messy(weighted=True), IMMPNN(3, 8, 2, 2, freeze=True)
+def test_training_after_inference_mode(device):
+    graph, model = messy(weighted=True).to(device), IMMPNN(3, 8, 2, 2, freeze=True).to(device)
     data = as_data(graph)
     with ops.backend("reference"):
         with torch.inference_mode():
@@ -65,9 +66,12 @@ def test_training_after_inference_mode():
 
 
 @pytest.mark.parametrize("backbone", ["gcn", "gine", "gated_gcn", "gat", "sage"])
-def test_gradients_reach_the_edge_weights(backbone):
-    graph, model = messy(8, weighted=True), IMMPNN(3, 4, 2, 2, backbone=backbone).eval()
-    x, weight = torch.randn(8, 3), graph.edge_weight.requires_grad_()
+def test_gradients_reach_the_edge_weights(backbone, device):
+    graph, model = (
+        messy(8, weighted=True).to(device),
+        IMMPNN(3, 4, 2, 2, backbone=backbone).to(device).eval(),
+    )
+    x, weight = torch.randn(8, 3).to(device), graph.edge_weight.requires_grad_()
     grads = [torch.autograd.grad(model(x, graph.edge_index, weight).sum(), weight)[0] for _ in "12"]
     model.double()
     exact = weight.detach().double().requires_grad_()
@@ -78,8 +82,11 @@ def test_gradients_reach_the_edge_weights(backbone):
 
 
 @pytest.mark.parametrize("coarsener", ["graclus", "metis"])
-def test_every_way_to_a_jacobian_agrees(coarsener):
-    data, model = as_data(messy(8)), IMMPNN(3, 4, 2, 2, coarsener=coarsener).eval()
+def test_every_way_to_a_jacobian_agrees(coarsener, device):
+    data, model = (
+        as_data(messy(8).to(device)),
+        IMMPNN(3, 4, 2, 2, coarsener=coarsener).to(device).eval(),
+    )
 
     def call(x):
         return model(x, data.edge_index.clone())
@@ -90,9 +97,9 @@ def test_every_way_to_a_jacobian_agrees(coarsener):
     assert_close(torch.vmap(call)(data.x.expand(2, -1, -1))[1], call(data.x))
 
 
-def test_gradient_penalty_with_the_default_backend():
-    graph, model = messy(), IMMPNN(3, 8, 2, 2, norm="batch")
-    x, h = torch.randn(30, 3, requires_grad=True), coarsen(graph, 3)
+def test_gradient_penalty_with_the_default_backend(device):
+    graph, model = messy().to(device), IMMPNN(3, 8, 2, 2, norm="batch").to(device)
+    x, h = torch.randn(30, 3, requires_grad=True).to(device), coarsen(graph, 3)
 
     def penalty_gradient():
         out = model(x, graph.edge_index, hierarchy=h)
@@ -104,8 +111,8 @@ def test_gradient_penalty_with_the_default_backend():
         assert_close(found, penalty_gradient(), atol=1e-2, rtol=1e-3)
 
 
-def test_compile():
-    data, model = as_data(messy()), IMMPNN(3, 8, 2, 2, scales=2).eval()
+def test_compile(device):
+    data, model = as_data(messy().to(device)), IMMPNN(3, 8, 2, 2, scales=2).to(device).eval()
     assert_close(torch.compile(model, backend="aot_eager")(data.x, data.edge_index), model(data))
 
 
@@ -130,15 +137,16 @@ def test_one_compiled_graph_serves_every_hierarchy(backbone, device):
     assert_close(copy.deepcopy(model).eval()(data), eager.eval()(data), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("backbone", sorted(set(BACKBONES.names()) - {"transformer", "graph_unet"}))
-def test_the_layers_never_wait_for_the_device(backbone):
-    """On the meta device, reading a value or a data-dependent size is an error."""
-    model = IMMPNN(3, 8, 2, 2, backbone=backbone, norm="batch", dropout=0.1, readout="mean")
-    x, _, [h] = model.engine.read(None, as_data(grid(5)), None, None, None, None, None)
-    moved = h.to("meta")
-    vars(moved)["merges"] = tuple(matrix.to("meta") for matrix in h.merges)
-    model.to("meta").compute(x.to("meta"), None, moved).sum().backward()
-    assert model.encoder.weight.grad.is_meta
+@each_of(PART_SETTINGS, without=["sublayers", "prelu"])
+def test_every_part_compiles_into_one_graph(settings, device):
+    torch.compiler.reset()
+    data, model = mixed_batch(settings.get("edge_dim")).to(device), small(device, **settings)
+    eager, outputs = copy.deepcopy(jittered(model)), []
+    model.compile(backend="eager", dynamic=False)
+    for each in model, eager:
+        torch.manual_seed(0)
+        outputs.append(each(data))
+    assert_close(*outputs, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("backbone", ["gcn", "gated_gcn"])

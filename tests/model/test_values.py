@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from benchmarks.yardstick import Yardstick
 from immpnn import IMMPNN, Hierarchy
 from tests.graphs import coarsen, messy
-from tests.model.yardstick_weights import load
+from tests.model.yardstick_weights import load, stacked
 
 CASES = Path(__file__).parents[1] / "cases"
 
@@ -41,7 +41,7 @@ def test_the_yardstick_parameter_for_parameter(kind, scales, backend, device):
     ours = IMMPNN(5, 10, 4, 3, scales=scales, backbone=kind, edge_dim=edge_dim).to(device)
     for parameter in theirs.parameters():
         parameter.data += 0.05 * torch.randn_like(parameter)
-    parameters = load(ours, kind, dict(theirs.named_parameters()))
+    load(ours, kind, dict(theirs.named_parameters()))
     x = torch.randn(60, 5, device=device)
     edge_attr = torch.randn(graph.num_edges, 2, device=device) if edge_dim else None
 
@@ -49,9 +49,12 @@ def test_the_yardstick_parameter_for_parameter(kind, scales, backend, device):
         expected = theirs.train(training)(x, graph.edge_index, edge_attr, h.clusters)
         found = ours.train(training)(x, graph.edge_index, edge_attr=edge_attr, hierarchy=h)
         assert_close(found, expected, atol=1e-4, rtol=1e-4)
-        grads = (
-            torch.autograd.grad(out.square().mean(), list(wrt), materialize_grads=True)
-            for out, wrt in ((found, parameters), (expected, theirs.parameters()))
-        )
-        for a, b in zip(*grads):
-            assert_close(a.flatten(), b.flatten(), atol=1e-4, rtol=1e-3)
+        grads = stacked(kind, gradients(expected, theirs))
+        own = {name: grad.flatten() for name, grad in gradients(found, ours).items()}
+        assert_close(own, grads, atol=1e-4, rtol=1e-3)
+
+
+def gradients(out, model):
+    names, parameters = zip(*model.named_parameters())
+    found = torch.autograd.grad(out.square().mean(), parameters, materialize_grads=True)
+    return dict(zip(names, found))

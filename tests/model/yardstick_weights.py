@@ -1,6 +1,7 @@
 """Loads the yardstick's parameters into our model."""
 
 import re
+from collections import defaultdict
 
 import torch
 
@@ -9,7 +10,8 @@ RENAMES = [
     (r"^encode_edges\.", "edge_encoder."),
     (r"^head\.0", "head.first"),
     (r"^head\.3", "head.second"),
-    (r"^(layers|from_)", r"engine.\1"),
+    (r"^layers\.(\d+)\.\d+", r"engine.layers.\1.0"),
+    (r"^(from_\w+)\.(\d+)\.\d+", r"engine.mixers.\2.\1"),
     (r"conv\.nn\.0", "first"),
     (r"conv\.nn\.2", "second"),
     (r"conv\.lin_l", "lin"),
@@ -25,14 +27,22 @@ BY_KIND = {
 }
 
 
-def load(model, kind, weights):
-    """Copy `weights`, which must be exactly the model's parameters. Returns ours in their order."""
-    ours, found = dict(model.named_parameters()), []
-    for name, value in weights.items():
+def stacked(kind, weights):
+    """The yardstick's tensors by our names, flat, with those of all scales end to end."""
+    parts = defaultdict(list)
+    for name in sorted(weights):
+        ours = name
         for pattern, replacement in RENAMES + BY_KIND.get(kind, []):
-            name = re.sub(pattern, replacement, name)
-        found.append(ours.pop(name))
-        with torch.no_grad():
-            found[-1].copy_(value.reshape(found[-1].shape))
+            ours = re.sub(pattern, replacement, ours)
+        parts[ours].append(weights[name].flatten())
+    return {name: torch.cat(values) for name, values in parts.items()}
+
+
+@torch.no_grad()
+def load(model, kind, weights):
+    """Copy `weights`, which must be exactly the model's parameters."""
+    ours = dict(model.named_parameters())
+    for name, value in stacked(kind, weights).items():
+        parameter = ours.pop(name)
+        parameter.copy_(value.view_as(parameter))
     assert not ours
-    return found

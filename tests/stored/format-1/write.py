@@ -156,6 +156,17 @@ def write_finished():
     torch.save({"inputs": inputs, "out": out}, "finished.pt")
 
 
+def write_hierarchies():
+    torch.manual_seed(0)
+    data, model = immpnn.Precoarsen(2, seed=5)(graph(30)), immpnn.IMMPNN(3, 4, 2, 2, scales=2)
+    h = immpnn.build_hierarchy(data.edge_index, 30, 2, "heavy_edge", 3, None, data.edge_weight)
+    stored = {"data": data.to_dict(), "state_dict": model.state_dict(), "hierarchy": h}
+    stored["clusters"] = [cluster.tolist() for cluster in h.clusters]
+    with torch.no_grad():
+        stored |= {"on_labels": model(data), "on_hierarchy": model(data, hierarchy=h)}
+    torch.save(stored, "hierarchies.pt")
+
+
 if __name__ == "__main__":
     torch.manual_seed(0)
     train.SAVE_SHARE = 1e9  # a checkpoint after every epoch
@@ -165,6 +176,7 @@ if __name__ == "__main__":
     write_run(
         "shared", "model.backbone=gated_gcn", "model.share_scales=true", "model.hidden_channels=4"
     )
+    write_hierarchies()
     for lock in Path().glob("*/.lock"):
         lock.unlink()
     for path in Path().rglob("*.pt"):
