@@ -9,7 +9,10 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 # What a model or a task reads. In PyG, the last axis of an "index" runs over edges or nodes.
-KEYS = "x", "edge_index", "edge_weight", "edge_attr", "y", "mask", "cluster_index", "cluster_stamp"
+KEYS = (
+    *("x", "pos", "edge_index", "edge_weight", "edge_attr", "y", "mask"),
+    *("cluster_index", "cluster_stamp"),
+)
 
 
 def _axis(key: str) -> int:

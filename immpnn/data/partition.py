@@ -41,7 +41,7 @@ class Parts:
         ends = self._tensors["edge_index"][:, edges]
         local = torch.searchsorted(nodes, ends).clamp(max=len(nodes) - 1)
         inside = nodes[local[1]] == ends[1]
-        rows = dict.fromkeys(["x", "y", "mask"], nodes)
+        rows = dict.fromkeys(["x", "pos", "y", "mask"], nodes)
         rows |= dict.fromkeys(["edge_weight", "edge_attr"], edges[inside])
         parts = {key: self._tensors[key][rows[key]] for key in rows if key in self._tensors}
         return Data(edge_index=local[:, inside], **parts)
