@@ -31,7 +31,9 @@ def batch_norm(
     """
 
     def normalise(rows: Tensor, mean: Tensor, variance: Tensor, *affine: Any) -> Tensor:
-        own = momentum is not None and bool(rows.numel() > rows.size(1))
+        own = False
+        if momentum is not None and rows.numel() > rows.size(1):  # compiled, bool() stays symbolic
+            own = True
         return F.batch_norm(rows, mean, variance, affine[0], affine[1], own, momentum or 0.0, eps)
 
     x = by_runs(normalise, x, sizes, *running, weight, bias)
