@@ -38,12 +38,12 @@ class Louvain:
         from sknetwork import clustering
 
         if graph.num_edges == 0:
-            return torch.arange(graph.num_nodes)
+            return torch.arange(graph.num_nodes, device=graph.device)
         estimator = clustering.Louvain(  # a new one each time: a used one answers differently
             resolution=self.resolution,
             n_aggregations=self.passes,
             shuffle_nodes=True,
-            random_state=int(torch.randint(2**31, (), generator=generator)),
+            random_state=int(torch.randint(2**31, (), generator=generator, device="cpu")),
             return_probs=False,
             return_aggregate=False,
         )

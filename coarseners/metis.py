@@ -43,9 +43,9 @@ class Metis:
         graph = ops.undirected(graph)  # a one-way edge would crash the process
         n = graph.num_nodes
         if graph.num_edges == 0:
-            return torch.arange(n)
+            return torch.arange(n, device=graph.device)
         matrix = _matrix(graph)
-        seed = int(torch.randint(1, 2**31, (), generator=generator))
+        seed = int(torch.randint(1, 2**31, (), generator=generator, device="cpu"))
 
         block = _partition(matrix, math.ceil(n / BLOCK), seed, recursive=False)
         labels = np.empty(n, np.int64)

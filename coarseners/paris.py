@@ -43,7 +43,7 @@ class Paris:
                 "Use 'louvain' or 'metis', or raise its option max_nodes and wait."
             )
         if graph.num_edges == 0:
-            return torch.arange(n)
+            return torch.arange(n, device=graph.device)
         with warnings.catch_warnings():  # scipy's, about how scikit-network treats isolated nodes
             warnings.simplefilter("ignore", FutureWarning)
             dendrogram = hierarchy.Paris().fit_predict(to_scipy(graph, relative_strength(graph)))

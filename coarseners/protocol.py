@@ -54,7 +54,7 @@ class Seeded:
 
     @staticmethod
     def seeds(graph: Graph, generator: torch.Generator) -> Tensor:
-        return torch.full([graph.num_graphs], generator.initial_seed() % 2**63)
+        return torch.full([graph.num_graphs], generator.initial_seed() % 2**63, device="cpu")
 
 
 def _build(plugin: Callable[..., Any], options: dict[str, Any]) -> Coarsener:

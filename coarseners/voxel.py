@@ -50,7 +50,8 @@ class Voxel(Seeded):
 
 def _random_grids(seeds: Tensor, dimensions: int) -> tuple[Tensor, Tensor]:
     """For each seed, uniformly random orthogonal axes and a shift by a part of a cell."""
-    draws = ops.stream(seeds.cpu().unsqueeze(1), torch.arange(dimensions * (dimensions + 1)))
+    places = torch.arange(dimensions * (dimensions + 1), device="cpu")
+    draws = ops.stream(seeds.cpu().unsqueeze(1), places)
     uniform = ((draws & (2**52 - 1)).double() + 0.5).view(len(seeds), -1, dimensions) / 2**52
     return torch.linalg.qr(torch.special.ndtri(uniform[:, 1:])).Q, uniform[:, 0]
 

@@ -122,7 +122,7 @@ def name_of(coarsener: Coarsener) -> str:
 def _check_labels(coarsener: Coarsener, labels: object, graph: Graph) -> Tensor:
     owner = f"Coarsener {name_of(coarsener)!r}"
     try:
-        tensor = torch.as_tensor(labels)
+        tensor = torch.as_tensor(labels, device=graph.device)
     except (TypeError, ValueError, RuntimeError):
         raise TypeError(f"{owner} must return a tensor, got {type(labels).__name__}.") from None
     if tensor.is_floating_point() or tensor.is_complex() or tensor.dtype is torch.bool:
@@ -132,7 +132,7 @@ def _check_labels(coarsener: Coarsener, labels: object, graph: Graph) -> Tensor:
             f"{owner} must return one label per node: "
             f"expected shape [{graph.num_nodes}], got {list(tensor.shape)}."
         )
-    return tensor.to(graph.device, torch.int64)
+    return tensor.long()
 
 
 def check_inputs(coarsener: Coarsener, graph: Graph) -> None:

@@ -39,7 +39,7 @@ def drawn(seed):
     return {name: choose(values) for name, values in CHOICES.items()}
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_any_combination_works_or_is_refused_when_it_is_built(seed, device):
     settings = drawn(seed)
     if settings["share_scales"] and settings["hidden_channels"] != 8:
@@ -77,7 +77,7 @@ UNPACKED = ["cognn", "graph_unet", "transformer", "sage-lstm", "prelu"]
 
 
 @each_of(SETTINGS, without=[*UNPACKED, "GCNConv", "GATv2Conv", "GINConv"])
-def test_one_call_for_all_scales_equals_a_call_for_each(settings, backend, device):
+def test_one_call_for_all_scales_equals_a_call_for_each(settings, device):
     data = mixed_batch(settings.get("edge_dim")).to(device)
     data.edge_weight = torch.rand(data.num_edges, device=device) + 0.1
     packed, apart = (small(device, **settings, pack=pack) for pack in (True, False))

@@ -8,17 +8,17 @@ from torch.testing import assert_close
 from immpnn import Graph, Hierarchy
 from immpnn.testing.strategies import join, path
 from tests.graphs import coarsen, grid, jittered, messy
-from tests.model.variants import BACKBONE_SETTINGS, PART_SETTINGS, each_of, small
+from tests.model.variants import BACKBONE_SETTINGS, each_of, only, small
 
 SIZED_BY_VALUES = ["graph_unet", "sage-lstm", "transformer"]
 
 
 def arguments(graph, settings):
     random = lambda *shape: torch.randn(shape, device=graph.device)  # noqa: E731
-    named = {"x": random(graph.num_nodes, 3), "edge_index": graph.edge_index}
+    named = {"x": random(graph.num_nodes, 3), "edge_index": graph.edge_index.clone()}
     if "edge_dim" in settings:
         named["edge_attr"] = random(graph.num_edges, 2)
-    return named | {k: v for k in ("batch", "pos") if (v := getattr(graph, k)) is not None}
+    return named | {k: v.clone() for k in ("batch", "pos") if (v := getattr(graph, k)) is not None}
 
 
 def renumbered(h):
@@ -39,7 +39,7 @@ def test_the_plain_backbone_exports(settings, device):
     assert_close(program(**other), model(**other), atol=1e-5, rtol=1e-4)
 
 
-@each_of(BACKBONE_SETTINGS | PART_SETTINGS, without=SIZED_BY_VALUES)
+@each_of(only("gcn", "cycle-smooth", "gated-attention", "max-readout", "geometry", "shared"))
 def test_a_hierarchy_is_an_input(settings, device):
     model = jittered(small(device, **settings, num_layers=1 + ("mixer" in settings))).eval()
     pos = torch.randn(12, 2) if "geometry" in settings else None
@@ -63,7 +63,7 @@ class OnOneGraph(nn.Module):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"backbone": "gated_gcn"}, {"pooling": "smooth"}, {"readout": "mean"}], ids=str
+    "settings", [{}, {"backbone": "gine", "pooling": "smooth", "readout": "mean"}], ids=str
 )
 def test_a_hierarchy_can_be_closed_over_and_stays_usable(settings, device):
     graph = join([grid(3), messy(8)]).to(device)

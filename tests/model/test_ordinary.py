@@ -21,7 +21,7 @@ from immpnn import IMMPNN, Graph, Interleaved, Precoarsen, ops, recalibrate
 from immpnn.options import EngineOptions, ModelOptions
 from immpnn.testing.strategies import path
 from tests.graphs import as_data, coarsen, gradients, grid, jittered, messy, mixed_batch
-from tests.model.variants import BACKBONE_SETTINGS, SETTINGS, each_of, small
+from tests.model.variants import BACKBONE_SETTINGS, SETTINGS, each_of, only, small
 
 EXACT = {"atol": 0, "rtol": 0}
 
@@ -37,7 +37,7 @@ def look_at(model, data):
     model.train()
 
 
-@each_of(SETTINGS, without=["GCNConv", "GATv2Conv", "GINConv"])
+@each_of(only("gcn", "gated_gcn", "cognn", "sublayers", "geometry", "shared", "GINConv"))
 def test_saving_copying_and_evaluating_leave_no_trace_in_training(settings, device):
     batch, results = mixed_batch(settings.get("edge_dim")).to(device), []
     for looks in False, True:

@@ -9,7 +9,7 @@ from immpnn import Graph, ops
 from immpnn.coarseners import COARSENERS
 from immpnn.testing.strategies import join
 from tests.graphs import coarsen, messy, mixed_batch
-from tests.model.variants import SETTINGS, each_of, small
+from tests.model.variants import SETTINGS, each_of, only, small
 
 WAIT = ["graph_unet", "sage-lstm", "transformer", "GCNConv", "GATv2Conv"]
 
@@ -44,7 +44,7 @@ def test_the_layers_never_wait_for_the_device_or_leave_it(settings):
     run_on_meta(settings, training=True)
 
 
-@each_of({name: SETTINGS[name] for name in ("cognn", "gated_gcn")})
+@each_of(only("cognn", "gated_gcn"))
 def test_nor_in_eval(settings):
     run_on_meta(settings, training=False)
 
@@ -66,7 +66,10 @@ DRAWS = {name: {"coarsener": name} for name in COARSENERS.names()} | {
 @each_of(SETTINGS | DRAWS, without=["graph_unet"])
 def test_no_tensor_of_a_call_is_left_to_the_default_device(settings, device):
     """That covers drawing a hierarchy too: such a tensor would be on the host beside a GPU's."""
-    data, model = mixed_batch(settings.get("edge_dim")).to(device), small(device, **settings)
+    data, model = (
+        mixed_batch(settings.get("edge_dim")).to(device),
+        small(device, **{"num_layers": 1, "mix_last": True, **settings}),
+    )
     with ops.backend("reference"), torch.device("meta"):
         outputs = model(data), model.eval()(data)
     assert all(out.device == device and out.isfinite().all() for out in outputs)

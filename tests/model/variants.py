@@ -30,6 +30,10 @@ PART_SETTINGS = {
 SETTINGS = BACKBONE_SETTINGS | PART_SETTINGS
 
 
+def only(*names):
+    return {name: SETTINGS[name] for name in names}
+
+
 def each_of(table, without=()):
     """Run a test with each of these `settings`."""
     names = [name for name in table if name not in without]
