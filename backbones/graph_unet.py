@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing, models
 
 from immpnn.backbones.factory import register_backbone
+from immpnn.backbones.stack import refuse_export
 from immpnn.graph import Graph
 from immpnn.registry import check_count
 
@@ -30,6 +31,7 @@ class GraphUNet(nn.Module):
                 part.explain = False
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        refuse_export("graph_unet")
         if not len(x):
             return x
         # Sparse products are in beta, and have no half precision.

@@ -11,6 +11,7 @@ from immpnn.backbones.block import Block
 from immpnn.backbones.factory import packed, register_backbone
 from immpnn.backbones.linear import apply
 from immpnn.backbones.protocol import State
+from immpnn.backbones.stack import refuse_export
 from immpnn.graph import Graph, memoised
 
 
@@ -41,6 +42,7 @@ class SAGE(nn.Module):
 
 def _read_neighbours(cell: nn.LSTMCell, x: Tensor, graph: Graph) -> Tensor:
     """The LSTM's last output for each node, with no padding: a node drops out when it is done."""
+    refuse_export("sage with aggr='lstm'")
     edges, active, place = _schedule(graph)
     messages = ops.weigh(x.index_select(0, graph.edge_index[0]), graph).index_select(0, edges)
     hidden = memory = torch.zeros_like(x)

@@ -88,6 +88,15 @@ def with_idle(x: Tensor, module: nn.Module) -> Tensor:
     return x + torch.cat([p.flatten()[:0] for p in idle]).sum() if idle else x
 
 
+def refuse_export(what: str) -> None:
+    """For a layer whose sizes follow from the values of its inputs."""
+    if torch.compiler.is_exporting():
+        raise RuntimeError(
+            f"torch.export does not support {what}, whose sizes depend on the graph's content. "
+            "Choose another backbone."
+        )
+
+
 def reset_parts(module: nn.Module) -> None:
     """Call `reset_parameters` on each child of `module`, or where one has none on its children."""
     for child in module.children():

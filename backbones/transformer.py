@@ -11,6 +11,7 @@ from immpnn.backbones.block import Block, check_heads
 from immpnn.backbones.factory import register_backbone
 from immpnn.backbones.linear import Linear
 from immpnn.backbones.protocol import State
+from immpnn.backbones.stack import refuse_export
 from immpnn.graph import Graph
 
 MAX_SCORES = 2**29  # 2 GiB of float32 per layer
@@ -38,7 +39,10 @@ class Transformer(nn.Module):
         return state.with_x(self.tail.after(self.out, mean, state.x, graph=graph))
 
     def _attend(self, qkv: Tensor, edge_bias: Tensor, graph: Graph) -> Tensor:
-        graphs, n = graph.num_graphs, int(graph.local_index.max()) + 1
+        graphs, n = graph.num_graphs, graph.num_nodes
+        if graph.batch is not None:
+            refuse_export("transformer on a batch")
+            n = int(graph.local_index.max()) + 1
         if graphs * self.heads * n * n > MAX_SCORES:
             raise ValueError(
                 f"Expected at most {MAX_SCORES:,} attention scores, got {graphs} graphs x "

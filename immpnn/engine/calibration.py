@@ -41,6 +41,8 @@ def recalibrate(model: nn.Module, batches: Iterable[Any]) -> None:
     before = [(buffer, buffer.clone()) for norm in norms for buffer in norm.buffers()]
     gpus = list({buffer.device for buffer, _ in before if buffer.is_cuda})
     try:
+        for buffer, _ in before:
+            buffer.data.nan_to_num_()  # the old statistics count for 0, but 0 times NaN is NaN
         for module in modes:
             module.training = module in norms or isinstance(module, Sampler)
         with torch.no_grad(), torch.random.fork_rng(gpus):

@@ -46,7 +46,10 @@ def migrate(engine: Any, state: dict[str, Any], prefix: str, *rest: Any) -> None
             found[renamed(engine, name)].append(state.pop(prefix + name))
         state.update({prefix + name: stacked(found[name], own.get(name)) for name in found})
     name = mark(engine, by)
-    state[prefix + name] = engine.get_buffer(name)
+    # With assign=True this entry replaces the buffer, so it must be where the weights are.
+    entry = engine.get_buffer(name)
+    like = next(filter(torch.is_tensor, (state[k] for k in state if k.startswith(prefix))), entry)
+    state[prefix + name] = entry.new_empty(0, device=like.device)
 
 
 def is_first_format(engine: Any, names: Sequence[str]) -> bool:

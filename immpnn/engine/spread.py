@@ -51,7 +51,8 @@ class Spread(nn.Module):
     def descend(self, x: Tensor, hierarchy: Hierarchy, scale: int, gate: Any) -> Tensor:
         """From the node features of `scale` to those of the next."""
         if gate is not None:
-            x = x * gate(x, hierarchy.plain or hierarchy, scale).view(x.size(0), -1)
+            factor = gate(x, hierarchy.plain or hierarchy, scale)
+            x = x * (factor.unsqueeze(1) if factor.dim() == 1 else factor)
         return _widened(self.widen, hierarchy.pool(x, scale), scale)
 
     def forward(

@@ -40,9 +40,10 @@ def load_splits(data: DataConfig) -> Splits:
 
 
 def fingerprint(splits: Splits) -> str:
-    """A hash of all that training reads."""
+    """A hash of all that training reads, except `pos`, which stored runs did not hash."""
     packs = [Packed.of(getattr(splits, name)) for name in PARTS]
-    tensors = [t for pack in packs for t in (*pack.tensors.values(), *pack.bounds.values())]
+    entries = [entry for pack in packs for entry in (*pack.tensors.items(), *pack.bounds.items())]
+    tensors = [tensor for key, tensor in entries if key != "pos"]
     return digest(*map(cache(digest), tensors))  # the splits of one graph share most tensors
 
 

@@ -58,7 +58,9 @@ def check_device(name: str, value: Tensor, device: torch.device) -> None:
 def check_range(name: str, value: Tensor, stop: int, remedy: str) -> int:
     """Require entries from 0 to `stop` - 1, and return one more than the highest."""
     if torch.compiler.is_exporting():
-        return cast(int, value.max().item()) + 1
+        highest = cast(int, value.max().item())
+        torch._check(highest >= 0)
+        return highest + 1
     if value.numel() == 0:
         return 0
     low, high = torch.stack(torch.aminmax(value)).tolist()

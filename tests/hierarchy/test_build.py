@@ -5,7 +5,7 @@ from immpnn import IMMPNN, ops
 from immpnn.coarseners import COARSENERS
 from immpnn.hierarchy import cache
 from immpnn.testing.strategies import from_pairs, join, path
-from tests.graphs import as_data, coarsen, grid, labels, messy, python, sizes
+from tests.graphs import as_data, coarsen, grid, labels, located, messy, python, sizes
 
 USE_EDGES = [name for name in COARSENERS.names() if name not in ("blind", "virtual_node", "voxel")]
 
@@ -19,8 +19,9 @@ def test_nodes_without_edges_stay_single(name):
 
 def test_one_seed_gives_one_hierarchy_in_any_process():
     found = "[labels(coarsen(located(grid(9)), 3, name, seed=7)) for name in COARSENERS.names()]"
+    here = [labels(coarsen(located(grid(9)), 3, name, seed=7)) for name in COARSENERS.names()]
     imports = "from tests.graphs import *; from immpnn.coarseners import COARSENERS"
-    assert python(f"{imports}; print({found})") == str(eval(found))
+    assert python(f"{imports}; print({found})") == str(here)
     assert labels(coarsen(grid(9), seed=7)) != labels(coarsen(grid(9), seed=8))
 
 

@@ -49,12 +49,13 @@ def test_eval_then_gives_what_train_gives(settings, backend, device):
     assert_close(model(**call), expected, atol=0.01, rtol=0.01)
 
 
-def test_every_form_of_batch_gives_the_same_whatever_the_seed_and_the_dropout(device):
+def test_every_form_of_batch_gives_the_same_whatever_seed_dropout_and_old_statistics(device):
     model, call = stepped(device, dropout=0.5, edge_dropout=0.5)
     data, plain = call["x"], stepped(device)[0]
     plain.load_state_dict(model.state_dict())
     recalibrate(plain, [data])
     forms = data.clone().cpu(), (data.x, data.edge_index), data.to_dict()
+    model.engine.layers[0][0].tail.norm.running_mean.fill_(torch.nan)
     for batch in *forms, Batch.from_data_list([data]):
         recalibrate(twin := copy.deepcopy(model), iter([batch]))
         assert_close(twin.state_dict(), plain.state_dict())

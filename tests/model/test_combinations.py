@@ -11,8 +11,9 @@ from immpnn.coarseners import COARSENERS
 from immpnn.engine.layout import runs_of
 from immpnn.mixers import MIXERS
 from immpnn.poolings import POOLINGS
+from immpnn.testing.strategies import path
 from tests.graphs import as_data, coarsen, gradients, grid, jittered, mixed_batch
-from tests.model.variants import SETTINGS, each_of, small
+from tests.model.variants import PART_SETTINGS, SETTINGS, each_of, small
 
 NORMS = [None, "batch", "layer", "graph"]
 CHOICES = {
@@ -55,6 +56,16 @@ def test_any_combination_works_or_is_refused_when_it_is_built(seed, device):
         assert missing == [], settings
     alone = [model.eval()(data) for data in batch.to_data_list()]
     assert_close(model(batch), torch.cat(alone), atol=1e-6, rtol=1e-6, msg=str(settings))
+
+
+@each_of(PART_SETTINGS)
+def test_every_part_takes_a_graph_without_nodes(settings, device):
+    empty = as_data(path(0), pos=torch.zeros(0, 2), edge_attr=torch.zeros(0, 2)).to(device)
+    model = small(device, **settings)
+    out = model(empty)
+    out.sum().backward()
+    assert out.shape == (int("readout" in settings), 2)
+    assert all(grad.isfinite().all() for grad in gradients(model).values())
 
 
 def unstacked(state, like, widths):

@@ -10,7 +10,7 @@ from immpnn.testing.strategies import join, path
 from tests.graphs import coarsen, grid, jittered, messy
 from tests.model.variants import BACKBONE_SETTINGS, each_of, only, small
 
-SIZED_BY_VALUES = ["graph_unet", "sage-lstm", "transformer"]
+SIZED_BY_VALUES = ["graph_unet", "sage-lstm"]
 
 
 def arguments(graph, settings):
@@ -51,6 +51,25 @@ def test_a_hierarchy_is_an_input(settings, device):
     assert_close(program(**other), model(**other), atol=1e-4, rtol=1e-4)
     with pytest.raises(RuntimeError, match="built from these very edges"):
         program(**{**other, "hierarchy": h})
+
+
+def test_a_program_takes_other_sizes_and_numbers_of_graphs(device):
+    model = small(device, scales=0, num_layers=1, readout="mean", norm="graph").eval()
+    first, other = (
+        arguments(join(graphs).to(device), {})
+        for graphs in ([grid(3), path(4)], [messy(), path(1), path(5)])
+    )
+    free = torch.export.Dim.DYNAMIC
+    shapes = {"x": {0: free}, "edge_index": {1: free}, "batch": {0: free}}
+    program = torch.export.export(jittered(model), (), first, dynamic_shapes=shapes).module()
+    assert_close(program(**other), model(**other), atol=1e-4, rtol=1e-4)
+
+
+@each_of(only(*SIZED_BY_VALUES, "transformer"))
+def test_backbones_whose_sizes_follow_the_edges_say_so(settings, device):
+    inputs = arguments(join([path(3), path(4)]).to(device), {})
+    with pytest.raises(RuntimeError, match="Choose another backbone"):
+        torch.export.export(small(device, **settings, scales=0).eval(), (), inputs)
 
 
 class OnOneGraph(nn.Module):

@@ -91,6 +91,15 @@ def test_a_model_is_its_children_and_its_state_dict(settings, device):
     assert_close([by_child.eval()(data), lazy.eval()(data)], [expected] * 2)
 
 
+def test_a_model_built_on_the_meta_device_can_be_assigned_its_weights(device):
+    data, settings = mixed_batch().to(device), {"norm": "batch", "coarsener": "edge_pool"}
+    model = small(device, **settings).eval()
+    with torch.device("meta"):
+        blank = small("meta", **settings).eval()
+    blank.load_state_dict(model.state_dict(), assign=True)
+    assert_close(blank.to(device)(data), model(data))
+
+
 @pytest.mark.parametrize("use_buffers", [False, True])
 def test_averaged_weights(use_buffers, device):
     data, model = as_data(grid(5)).to(device), small(device, norm="batch")
