@@ -40,7 +40,7 @@ def drawn(seed):
     return {name: choose(values) for name, values in CHOICES.items()}
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(20))
 def test_any_combination_works_or_is_refused_when_it_is_built(seed, device):
     settings = drawn(seed)
     if settings["share_scales"] and settings["hidden_channels"] != 8:

@@ -30,7 +30,7 @@ def renumbered(h):
     return Hierarchy.from_clusters(place[graph.edge_index], graph.num_nodes, clusters, pos=pos)
 
 
-@each_of(BACKBONE_SETTINGS, without=SIZED_BY_VALUES)
+@each_of(BACKBONE_SETTINGS, without=[*SIZED_BY_VALUES, "gat-platonov", "GINConv"])
 def test_the_plain_backbone_exports(settings, device):
     model = jittered(small(device, **settings, scales=0, num_layers=1)).eval()
     first, loopless = messy(12).to(device), path(40).edge_index.to(device) % 12

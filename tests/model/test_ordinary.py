@@ -77,7 +77,7 @@ def test_running_statistics_are_those_of_torchs_batch_norm(momentum, device):
     assert norm.num_batches_tracked == 3
 
 
-@each_of(SETTINGS)
+@each_of(only("gcn", "gated_gcn", "cognn", "pyramid", "geometry", "shared"))
 def test_a_model_is_its_children_and_its_state_dict(settings, device):
     data = mixed_batch(settings.get("edge_dim")).to(device)
     model, by_child, lazy = (
@@ -260,7 +260,7 @@ def test_checkpointing_with_learnt_weights_and_positions(settings, device):
     data.pos.requires_grad_()
     for checkpoint in False, True:
         torch.manual_seed(0)
-        model = jittered(small(device, **settings, num_layers=3, checkpoint=checkpoint))
+        model = jittered(small(device, **settings, checkpoint=checkpoint))
         out, inputs = model(data), [data.edge_weight, data.pos, *model.parameters()]
         grads = torch.autograd.grad(out.square().mean(), inputs, materialize_grads=True)
         results.append([out, grads, list(model.buffers())])

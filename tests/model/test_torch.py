@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from immpnn import IMMPNN, ops
 from immpnn.backbones import BACKBONES
 from tests.graphs import as_data, coarsen, grid, jittered, messy, mixed_batch
-from tests.model.variants import each_of, only, small
+from tests.model.variants import SETTINGS, small
 
 
 def test_other_dtypes_and_strides(device):
@@ -137,7 +137,13 @@ def test_one_compiled_graph_serves_every_hierarchy(backbone, device):
     assert_close(copy.deepcopy(model).eval()(data), eager.eval()(data), atol=1e-4, rtol=1e-4)
 
 
-@each_of(only("cycle-smooth", "gated-attention", "geometry", "shared"))
+@pytest.mark.parametrize(
+    "settings",
+    [
+        SETTINGS["gated-attention"] | SETTINGS["edge_pool"] | {"hidden_channels": [4, 8, 8]},
+        SETTINGS["cycle-smooth"] | SETTINGS["geometry"] | {"scale_features": "curvature"},
+    ],
+)
 def test_the_parts_of_the_hierarchy_compile_into_one_graph(settings, device):
     torch.compiler.reset()
     data, model = mixed_batch(settings.get("edge_dim")).to(device), small(device, **settings)
