@@ -109,6 +109,8 @@ def describe(coarsener: Coarsener) -> str:
     """A coarsener with its options, in words that are the same in every process."""
     if is_dataclass(coarsener) and not hasattr(coarsener, "__name__"):
         return repr(coarsener)
+    if isinstance(coarsener, nn.Module):
+        return f"{name_of(coarsener)}({coarsener.extra_repr()})"
     options = ", ".join(f"{k}={v!r}" for k, v in getattr(coarsener, "keywords", {}).items())
     return f"{name_of(coarsener)}({options})"
 
@@ -120,7 +122,7 @@ def name_of(coarsener: Coarsener) -> str:
 def _check_labels(coarsener: Coarsener, labels: object, graph: Graph) -> Tensor:
     owner = f"Coarsener {name_of(coarsener)!r}"
     try:
-        tensor = torch.as_tensor(labels)
+        tensor = torch.as_tensor(labels, device=graph.device)
     except (TypeError, ValueError, RuntimeError):
         raise TypeError(f"{owner} must return a tensor, got {type(labels).__name__}.") from None
     if tensor.is_floating_point() or tensor.is_complex() or tensor.dtype is torch.bool:
@@ -130,7 +132,7 @@ def _check_labels(coarsener: Coarsener, labels: object, graph: Graph) -> Tensor:
             f"{owner} must return one label per node: "
             f"expected shape [{graph.num_nodes}], got {list(tensor.shape)}."
         )
-    return tensor.to(graph.device, torch.int64)
+    return tensor.long()
 
 
 def check_inputs(coarsener: Coarsener, graph: Graph) -> None:

@@ -1,6 +1,6 @@
 # Pasadena, a district with City-Networks' features and labels, on that benchmark's split sizes.
 base: files
-data: {edges: data/pasadena.npz, directed: false, shares: [0.1, 0.1, 0.8]}
+data: {edges: data/pasadena.npz, directed: false, ignore: edge_attr, shares: [0.1, 0.1, 0.8]}
 model:
   budget: 100000
   num_layers: 4

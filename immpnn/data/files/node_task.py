@@ -106,9 +106,10 @@ def splits(options: Options, seed: int) -> Splits:
 
 def _suited_model(data: Data) -> dict[str, Any]:
     """The settings under `model` that the edge features and the positions call for."""
+    settings: dict[str, Any] = {} if data.pos is None else {"geometry": data.pos.size(1)}
     if data.edge_attr is None:
-        return {}
-    return {"backbone": "gine", "edge_dim": data.edge_attr.size(1)}
+        return settings
+    return {**settings, "backbone": "gine", "edge_dim": data.edge_attr.size(1)}
 
 
 def examples(options: Options, recipe: Recipe) -> Examples:

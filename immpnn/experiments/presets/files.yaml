@@ -26,6 +26,12 @@ when:
   - if: {data.edges: null, data.smiles: null}
     set:
       model.scales: 4
+      model.coarsener: voxel
+      model.mixer: cycle
+      model.pooling: smooth
+      model.geometry: 3
+      model.scale_features: size
+      model.eval_hierarchies: 4
       model.dropout: 0.0
       train.epochs: 100
       train.batch_size: 4
