@@ -18,6 +18,7 @@ from torch_geometric.data import Data
 from immpnn import IMMPNN, build_hierarchy
 from immpnn.data.poisson import plate
 
+RATE = 3e-3
 COARSENER = {"name": "voxel", "factor": 2.0}
 MULTISCALE = {
     "hidden_channels": [16, 32, 48, 48],
@@ -30,10 +31,10 @@ MULTISCALE = {
     "scale_features": "size",
     "eval_hierarchies": 8,
 }
-PLAIN = {"hidden_channels": 32, "num_layers": 32, "scales": 0, "root_weight": True}
+PLAIN = {"hidden_channels": 16, "num_layers": 16, "scales": 0, "root_weight": True}
 
 
-def train(settings: dict, meshes: Sequence[Data], seconds: float, rate: float) -> IMMPNN:
+def train(settings: dict, meshes: Sequence[Data], seconds: float) -> IMMPNN:
     """One mesh per step, with a learning rate that rises briefly and falls as the time runs out."""
     torch.manual_seed(0)
     model = IMMPNN(in_channels=2, out_channels=1, **settings)
@@ -41,7 +42,7 @@ def train(settings: dict, meshes: Sequence[Data], seconds: float, rate: float) -
     model(meshes[0]).sum().backward()  # loads the kernels before the clock starts
     start = time.perf_counter()
     while (done := (time.perf_counter() - start) / seconds) < 1:
-        optimizer.param_groups[0]["lr"] = rate * min(
+        optimizer.param_groups[0]["lr"] = RATE * min(
             done / 0.03, (1 + math.cos(math.pi * done)) / 2
         )
         mesh = meshes[torch.randint(len(meshes), ())]
@@ -88,8 +89,8 @@ def main(words: Sequence[str] | None = None) -> dict[str, float]:
         [plate(seed) for seed in s] for s in (range(args.meshes), range(10**6, 10**6 + 20))
     )
     models = {
-        "with scales": train(MULTISCALE, meshes, args.seconds, rate=3e-3),
-        "plain": train(PLAIN, meshes, args.seconds, rate=1e-3),
+        "with scales": train(MULTISCALE, meshes, args.seconds),
+        "plain": train(PLAIN, meshes, args.seconds),
     }
     with torch.no_grad():
         errors = {

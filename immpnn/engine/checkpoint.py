@@ -13,17 +13,27 @@ from torch.utils.checkpoint import checkpoint
 from immpnn import ops
 from immpnn.backbones import State
 
-
-def segments(num_layers: int) -> list[range]:
-    """Runs of about √(L / 2) layers, since a layer and its mix save twice what a boundary does."""
-    size = max(round(math.sqrt(num_layers / 2)), 1)
-    return [range(low, min(low + size, num_layers)) for low in range(0, num_layers, size)]
+Layers = Callable[[list[State], range], list[State]]
 
 
-def recomputed(
-    module: nn.Module, advance: Callable[..., list[State]], states: list[State], *args: Any
+def in_segments(
+    module: nn.Module, layers: Layers, states: list[State], depths: range
 ) -> list[State]:
-    """`advance(states, *args)`, which keeps nothing for the backward pass and runs again there."""
+    """`layers(states, depths)`, in runs of about √(L / 2) that each keep only their input.
+
+    A layer and its mix save twice what such a boundary does.
+    """
+    if not torch.is_grad_enabled():
+        return layers(states, depths)
+    size = max(round(math.sqrt(len(depths) / 2)), 1)
+    for low in range(depths.start, depths.stop, size):
+        states = _recomputed(module, layers, states, range(low, min(low + size, depths.stop)))
+    return states
+
+
+def _recomputed(
+    module: nn.Module, layers: Layers, states: list[State], depths: range
+) -> list[State]:
     backend = ops.backend.current
 
     @contextmanager
@@ -40,7 +50,7 @@ def recomputed(
 
     options: dict[str, Any] = {"context_fn": lambda: (nullcontext(), second_time())}
     return checkpoint(
-        lambda _: advance(list(states), *args),
+        lambda _: layers(states, depths),
         states[0].x,  # tells torch which device's generator to restore
         use_reentrant=False,
         **({} if torch.compiler.is_compiling() else options),

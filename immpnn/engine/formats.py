@@ -53,6 +53,7 @@ def migrate(engine: Any, state: dict[str, Any], prefix: str, *rest: Any) -> None
 
 
 def is_first_format(engine: Any, names: Sequence[str]) -> bool:
+    """Without the entry that records it. A partial dict of format 2 may have lost that too."""
     old = "from_finer.", f"layers.0.{len(engine.widths) - 1}."
     return any(n.startswith(old) for n in names) and not any(n.startswith("mixers.") for n in names)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,21 +12,21 @@ from immpnn.backbones import State
 from immpnn.backbones.masks import MaskHolder
 from immpnn.backbones.stack import unobserved
 from immpnn.engine import formats
+from immpnn.engine.assembly import build_layers, build_modules, check_widths, edge_use
 from immpnn.engine.averaged import Averaged
-from immpnn.engine.checkpoint import recomputed, segments
+from immpnn.engine.checkpoint import in_segments
 from immpnn.engine.inputs import Call, Needs, check_features, read_call
-from immpnn.engine.layer import Layer, build_layers, edge_use, mix
+from immpnn.engine.layer import mix
 from immpnn.engine.layout import Layout, runs_of
 from immpnn.engine.spread import Spread
 from immpnn.graph import transformed
 from immpnn.graph.memo import lasting
 from immpnn.hierarchy import Hierarchy, Sampler
 from immpnn.hierarchy.build import check_scales
-from immpnn.hierarchy.plugins import Build
 from immpnn.mixers import MIXERS
-from immpnn.options import MAX_CHANNELS, MAX_LAYERS, EngineOptions, Widths, takes
+from immpnn.options import MAX_LAYERS, EngineOptions, Widths, takes
 from immpnn.poolings import POOLINGS, bind
-from immpnn.registry import Registry, Spec, check_count, options_of
+from immpnn.registry import check_count
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,15 @@ class Interleaved(Averaged):
         if options.mix_last and not options.mix:
             raise ValueError("Got mix_last=True with mix=False. Choose one.")
         self.edge_dim, self.geometry = options.edge_dim, options.geometry
-        self.checkpoint, self.transfers = (
-            options.checkpoint,
-            options.share_scales and bool(widths[1:]),
-        )
+        self.checkpoint = options.checkpoint
+        self.transfers = options.share_scales and options.scales > 0  # to other numbers of scales
 
         self.sampler = Sampler(options, widths)
         self.packs, self.layers, self.scale_norms = build_layers(widths, self.num_layers, options)
         self.spread = Spread(widths, options, edge_use(self.layers))
-        [self.pooling] = _modules(POOLINGS, options.pooling, 1, widths, options)
+        [self.pooling] = build_modules(POOLINGS, options.pooling, 1, widths, options)
         mixes = self.num_layers - 1 + options.mix_last if options.mix and options.scales else 0
-        self.mixers = nn.ModuleList(_modules(MIXERS, options.mixer, mixes, widths, options))
+        self.mixers = nn.ModuleList(build_modules(MIXERS, options.mixer, mixes, widths, options))
         self.explained = MaskHolder()
         formats.mark(self, options.hierarchy_by)
         self.register_load_state_dict_pre_hook(formats.migrate)
@@ -114,35 +113,22 @@ class Interleaved(Averaged):
         return self.average(call.x, call.edge_attr, self.layouts(call, call.x))
 
     def compute(self, x: Tensor, edge_attr: Tensor | None, layout: Layout) -> Tensor:
-        """The paper's Figure 2."""
         return self.concatenate(self.interleave(x, edge_attr, layout), layout.hierarchy)
 
     def interleave(self, x: Tensor, edge_attr: Tensor | None, layout: Layout) -> list[Tensor]:
-        """The features of each scale after the last layer."""
-        states = self._first_states(x, edge_attr, layout)
-        if not (self.checkpoint and torch.is_grad_enabled()):
-            states = self._advance(states, range(self.num_layers), layout)
-        else:
-            for depths in segments(self.num_layers):
-                states = recomputed(self, self._advance, states, depths, layout)
+        """The paper's Figure 2: spread the input over the scales, then pass messages and mix."""
+
+        def layers(states: list[State], depths: range) -> list[State]:
+            for depth in depths:
+                states = self.layers[depth](states, layout, self.scale_norms, depth)  # equation 19
+                if depth < len(self.mixers):
+                    states = mix(self.mixers[depth], states, layout)  # equation 20
+            return states
+
+        run = partial(in_segments, self, layers) if self.checkpoint else layers
+        gate = self.sampler.coarsening.gate
+        states = run(self.spread(x, edge_attr, layout, gate), range(self.num_layers))  # equation 17
         return layout.apart([state.x for state in states])
-
-    def _advance(self, states: list[State], depths: range, layout: Layout) -> list[State]:
-        for depth in depths:
-            norms = None if self.scale_norms is None else self.scale_norms[depth]
-            layer = self.layers[depth]
-            if unobserved(layer, Layer):
-                states = layer(states, layout, norms)
-            else:  # the list is reused, and a hook may keep what it saw
-                states = list(layer(states, layout, norms))
-            if depth < len(self.mixers) and layout.hierarchy.scales:
-                states = mix(self.mixers[depth], states, layout)
-        return states
-
-    def _first_states(self, x: Tensor, edge_attr: Tensor | None, layout: Layout) -> list[State]:
-        gates = [self.sampler.coarsening.gate(s) for s in range(layout.hierarchy.scales)]
-        xs, edges = map(layout.together, self.spread(x, edge_attr, layout.hierarchy, gates))
-        return [State(x, edge_attr, x) for x, edge_attr in zip(xs, edges)]
 
     def concatenate(self, xs: Sequence[Tensor], hierarchy: Hierarchy) -> Tensor:
         """Equation 21: each input node beside its ancestors.
@@ -193,37 +179,3 @@ class Interleaved(Averaged):
 
     def extra_repr(self) -> str:
         return f"widths={list(self.widths)}, scales={self.scales}"
-
-
-def check_widths(name: str, given: Any, options: EngineOptions) -> tuple[int, ...]:
-    """The width of each scale."""
-    count = options.scales + 1
-    listed = given if isinstance(given, list | tuple) else [given] * count
-    if len(listed) != count:
-        raise ValueError(
-            f"Expected '{name}' to be a number, or a list of {count}: one for the input graph and "
-            f"one for each of scales={options.scales}. Got {len(listed)}. Change the list, or set "
-            f"scales={max(len(listed) - 1, 0)}."
-        )
-    widths = tuple(check_count(name, width, 1, MAX_CHANNELS) for width in listed)
-    if options.share_scales and len(set(widths)) > 1:
-        raise ValueError(
-            f"Expected one width with share_scales=True, got {name}={list(widths)}. Give a number."
-        )
-    return widths
-
-
-def _modules(
-    registry: Registry[Build], spec: Spec, count: int, widths: Sequence[int], options: EngineOptions
-) -> list[nn.Module]:
-    """So many mixers or poolings."""
-    build = registry.create(spec, shared=options.share_scales)
-    modules = [build(widths) for _ in range(count)]
-    if options.share_scales and any(any(True for _ in m.parameters()) for m in modules):
-        plugin = registry.resolve(spec)[0]
-        if isinstance(plugin, nn.Module) or "shared" not in options_of(plugin, 0):
-            raise ValueError(
-                f"With share_scales=True, expected a {registry.kind} that can share its weights, "
-                f"got {type(modules[0]).__name__}. Give its constructor a parameter 'shared'."
-            )
-    return modules

@@ -1,6 +1,6 @@
 """Equation 17: the features that each scale has before the first layer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,9 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from immpnn import ops
+from immpnn.backbones import State
 from immpnn.backbones.linear import Linear, apply
 from immpnn.backbones.stack import reset_parts
 from immpnn.engine import features
+from immpnn.engine.layout import Layout
 from immpnn.graph import Graph
 from immpnn.hierarchy import Hierarchy
 from immpnn.options import EngineOptions
@@ -56,20 +58,21 @@ class Spread(nn.Module):
         return _widened(self.widen, hierarchy.pool(x, scale), scale)
 
     def forward(
-        self, x: Tensor, edge_attr: Tensor | None, hierarchy: Hierarchy, gates: Sequence[Any]
-    ) -> tuple[list[Tensor], list[Any]]:
-        """The node features and the edge features of each scale."""
+        self, x: Tensor, edge_attr: Tensor | None, layout: Layout, gate: Callable[[int], Any]
+    ) -> list[State]:
+        """The first state of each run of scales. `gate(s)` is that of a learned coarsener."""
+        hierarchy = layout.hierarchy
         if self.edge_constant is not None:
             edge_attr = self.edge_constant.expand(hierarchy.graphs[0].num_edges, -1)
         xs, edges = [x], [edge_attr if self.pools_edges else None]
-        for s, gate in enumerate(gates):
-            xs.append(self.descend(xs[s], hierarchy, s, gate))
+        for s in range(hierarchy.scales):
+            xs.append(self.descend(xs[s], hierarchy, s, gate(s)))
             e = edges[s]
             e = e if e is None else hierarchy.pool_edges(e, s, self.edge_reduce)
             edges.append(e if e is None else _widened(self.widen_edges, e, s))
         for s, graph in enumerate(hierarchy.graphs):
             xs[s], edges[s] = self._with_own(xs[s], edges[s], graph, s)
-        return xs, edges
+        return [State(x, e, x) for x, e in zip(layout.together(xs), layout.together(edges))]
 
     def _with_own(self, x: Tensor, e: Tensor | None, graph: Graph, scale: int) -> tuple[Any, Any]:
         if self.features is not None:

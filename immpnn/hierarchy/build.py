@@ -172,11 +172,8 @@ class Coarsening(nn.Module):
                 check_inputs(coarsener, fine)
                 simple = ops.undirected(fine, exact)
                 if names is not None:
-                    fine, simple, names = (
-                        fine._replace(_names=names),
-                        simple._replace(_names=names),
-                        None,
-                    )
+                    fine, simple = fine._replace(_names=names), simple._replace(_names=names)
+                    names = None  # contraction passes them on
                 seen = x if x is None or cluster is None else _mean(x, cluster, fine.num_nodes)
                 with concrete(simple, own, seen) as (simple, start, seen):
                     stream = ops.streams(start, scale + turn * MAX_SCALES)

@@ -43,18 +43,14 @@ class Sampler(nn.Module):
 
     def forward(self, graph: Graph, x: Tensor, descend: Descend) -> list[Hierarchy]:
         """The hierarchies whose outputs one call averages. A learned coarsener sees `x`."""
-        features = {"x": x, "descend": descend} if self.coarsening.learned else {}
+        features: Any = {"x": x, "descend": descend} if self.coarsening.learned else {}
         if self.scales == 0 or self.freeze or not self.training:
             count = 1 if self.training or self.scales == 0 else self.count
             return [self._repeatable(graph, self.seed + k, features) for k in range(count)]
-        draws, pool = (
-            torch.randint(2**61, [graph.num_graphs], device="cpu"),
-            self.coarsening.pool_size,
-        )
-        # A pool holds the hierarchies of the first seeds of eval().
-        chance: Any = (
-            {"by": self.by, "pooled": self.seed + draws % pool} if pool else {"by": "chance"}
-        )
+        draws = torch.randint(2**61, [graph.num_graphs], device="cpu")
+        chance: Any = {"by": "chance"}
+        if pool := self.coarsening.pool_size:  # it holds the hierarchies of eval()'s first seeds
+            chance = {"by": self.by, "pooled": self.seed + draws % pool}
         return [self.coarsening.build(graph, self.scales, draws, **chance, **features)]
 
     def _repeatable(self, graph: Graph, seed: int, features: dict[str, Any]) -> Hierarchy:

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 from immpnn.backbones import Block
 from immpnn.backbones.masks import MaskHolder
 from immpnn.backbones.stack import unobserved, with_idle
+from immpnn.engine.assembly import check_widths
 from immpnn.engine.averaged import Averaged
 from immpnn.engine.inputs import check_features
-from immpnn.engine.interleaved import Interleaved, check_widths
+from immpnn.engine.interleaved import Interleaved
 from immpnn.engine.layout import Layout
 from immpnn.hierarchy import Hierarchy
 from immpnn.model.encoders import ENCODERS, Encoder

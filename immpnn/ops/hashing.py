@@ -10,7 +10,7 @@ from immpnn.ops.dispatch import op
 STRIDE = 0x9E3779B97F4A7C15
 ROUNDS = (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)
 
-REFINEMENTS = 8  # how many hops around a node go into its name
+REFINEMENTS = 32  # how many hops around a node go into its name: roads have chains this long
 
 
 def scramble(z: Tensor) -> Tensor:

@@ -21,7 +21,8 @@ from immpnn.ops.products import Sizes
 
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float, sizes: Sizes = None) -> Tensor:
-    if not (is_matrix(x) and covers_runs(sizes := sizes or (len(x),), len(x))):
+    sizes = sizes or (len(x),)
+    if not (is_matrix(x) and covers_runs(sizes, len(x))):
         return NotImplemented
     if not all(t is not None and fits(t, len(sizes) * x.size(1)) for t in (weight, bias)):
         return NotImplemented
