@@ -44,8 +44,12 @@ class Voxel(Seeded):
         side = self.factor * _spacing(graph, pos) if self.size is None else self.size
         axes = turn / torch.as_tensor(side, dtype=pos.dtype, device=pos.device).view(-1, 1, 1)
         cells = (axes.index_select(0, owner) * pos.unsqueeze(1)).sum(2) + shift[owner]
-        salts = ops.stream(owner.new_zeros(()), torch.arange(pos.size(1), device=pos.device))
-        return (cells.floor().long() * (salts | 1)).sum(1)
+        # The bits of a cell's number serve where the number would overflow. Adding 0 mends -0.
+        bits, axis = (
+            (cells.floor() + 0).view(torch.int64),
+            torch.arange(pos.size(1), device=pos.device),
+        )
+        return ops.stream(axis, bits).sum(1)
 
 
 def _random_grids(seeds: Tensor, dimensions: int) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,7 @@ from dataclasses import MISSING, Field, dataclass, field, fields
 from inspect import Parameter, signature
 from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypeVar, get_args, get_origin
 
-from immpnn.registry import Spec, check_choice, check_count, check_flag, check_rate
+from immpnn.registry import Spec, check_choice, check_count, check_flag, check_rate, unknown
 
 MAX_CHANNELS = 2**24
 MAX_LAYERS = 10_000
@@ -175,8 +175,8 @@ def takes(
 
     def decorate(build: Callable[[Self, T], None]) -> Callable[Concatenate[Self, P], None]:
         def __init__(self: Self, /, *args: P.args, **kwargs: P.kwargs) -> None:
-            for name in kwargs:
-                check_choice("argument", name, parameters)
+            for name in kwargs.keys() - parameters.keys():
+                raise TypeError(unknown("argument", name, parameters))
             build(self, arguments(*args, **kwargs))
 
         own, parameters = (

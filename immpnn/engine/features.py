@@ -60,10 +60,9 @@ def probe(features: Features, geometry: int | None) -> tuple[int, bool]:
         try:
             with torch.random.fork_rng(devices=[]), torch.no_grad():
                 found = features(Graph(edges, 4, pos=pos))  # type: ignore[arg-type]
+            return checked(found, 4).size(1), pos is not None
         except Exception as error:  # without positions, a plug-in may fail in any way
             failure = error
-        else:
-            return checked(found, 4).size(1), pos is not None
     raise ValueError(
         f"Expected scale_features to map a graph to [N, F], but a trial gave {failure!r}."
     ) from failure

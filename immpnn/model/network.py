@@ -99,7 +99,7 @@ class IMMPNN(Averaged):
         call = engine.read(self.edge_dim, x, *arguments)
         x, edge_attr = self._encode("encoder", call.x), call.edge_attr
         idle = edge_attr is not None and not engine.spread.reads_edges
-        if edge_attr is not None and not idle:
+        if edge_attr is not None and (not idle or _is_observed(self.edge_encoder)):
             edge_attr = self._encode("edge_encoder", edge_attr)
         out = self.average(x, edge_attr, engine.layouts(call, x))
         return with_idle(out, self.edge_encoder) if idle else out  # type: ignore[arg-type]
@@ -129,6 +129,10 @@ class IMMPNN(Averaged):
             check_features("'x'", raw, rows, encoder.in_features, "in_channels")
         what = f"the {name}'s output"
         return check_features(what, encoder(raw), rows, self.engine.widths[0], "hidden_channels")
+
+
+def _is_observed(part: Any) -> bool:
+    return not all(unobserved(module, type(module)) for module in part.modules())
 
 
 def _part(registry: Registry[Any], given: Any, default: str, *arguments: Any) -> nn.Module:

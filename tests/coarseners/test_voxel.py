@@ -57,3 +57,8 @@ def test_points_without_edges_or_on_one_spot(device):
     assert 60 < sizes(coarsen(cloud, 1, "voxel"))[1] < 200
     spot = Graph(path(5).edge_index, 5, pos=torch.ones(5, 3)).to(device)
     assert sizes(coarsen(spot, 2, "voxel")) == [5, 1, 1]
+
+
+def test_cells_too_small_to_number_still_part_all_nodes(device):
+    graph = Graph(path(9).edge_index, 9, pos=torch.randn(9, 2)).to(device)
+    assert sizes(coarsen(graph, 1, {"name": "voxel", "size": 1e-30})) == [9, 9]

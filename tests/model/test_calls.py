@@ -197,3 +197,8 @@ def test_each_scale_keeps_its_own_first_features(device):
     x, h = torch.randn(16, 8).to(device), coarsen(graph, 1)
     Interleaved(8, 2, scales=1, backbone=spy_on(seen)).to(device)(x, graph.edge_index, hierarchy=h)
     assert_close([state.x0 for state, _ in seen], [x, h.pool(x, 0)] * 2)
+
+
+def test_an_unknown_keyword_is_a_type_error_that_names_the_nearest():
+    with pytest.raises(TypeError, match=r"'scalse'\. Did you mean 'scales'"):
+        IMMPNN(3, 8, 2, 2, scalse=1)

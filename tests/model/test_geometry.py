@@ -154,3 +154,11 @@ def test_positions_that_nothing_reads_may_be_anything(device):
     expected = model(data)
     for pos in torch.full([9, 2], torch.nan), torch.ones(2), torch.ones(9, 2, 2):
         assert_close(model(data.clone().update({"pos": pos.to(device)})), expected)
+
+
+def test_the_positions_themselves_can_be_scale_features(device):
+    data = as_data(grid(3).to(device), pos=torch.randn(9, 3, device=device))
+    model = small(device, scale_features=lambda graph: graph.pos).eval()
+    assert not torch.allclose(model(data), model(data.x, data.edge_index, pos=data.pos + 1))
+    with pytest.raises(ValueError, match="Pass pos="):
+        model(data.x, data.edge_index)

@@ -155,3 +155,12 @@ def test_reparametrised_weights_are_used_and_trained(settings, device):
 @pytest.mark.parametrize("name", WRAPPERS)
 def test_each_reparametrisation_on_every_map(name, device):
     assert_used_and_trained([WRAPPERS[name]], *setup({"backbone": "gated_gcn"}, device))
+
+
+def test_a_hook_fires_on_an_edge_encoder_that_the_backbone_ignores(device):
+    model, seen = small(device, backbone="gcn", edge_dim=2), []
+    data = mixed_batch(edge_dim=2).to(device)
+    expected = model.eval()(data)
+    model.edge_encoder.register_forward_hook(lambda *call: seen.append(call))
+    assert_close(model(data), expected)
+    assert len(seen) == 1
