@@ -79,10 +79,27 @@ def test_a_rare_class_does_not_make_every_column_a_leak(blank):
     assert names(found) == ["height"]
 
 
-@pytest.mark.parametrize("split", range(10))
-def test_all_four_of_iris_stay(split):
+@pytest.mark.parametrize("shares", [None, [0.2, 0.2, 0.6]])
+@pytest.mark.parametrize("split", [0, 1, 2, 12, 34, 57, 62, 89, 127, 281])  # the last are lucky
+def test_all_four_of_iris_stay(split, shares):
     iris = load_iris()
-    assert len(names(ring(iris.target, split, **dict(zip("abcd", iris.data.T))))) == 4
+    columns = dict(zip("abcd", iris.data.T))
+    assert len(names(ring(iris.target, split, {"shares": shares}, **columns))) == 4
+
+
+@pytest.mark.parametrize(
+    ("size", "column"),
+    [
+        (24, CLASS),
+        (24, CLASS == 1),
+        (60, CLASS + NOISE / 5),
+        (120, with_errors(CLASS, 120)),
+        (120, np.array(list("xyz"))[with_errors(CLASS, 120)]),
+    ],
+)
+@pytest.mark.parametrize("split", range(3))
+def test_a_small_table_shows_its_leaks_too(size, column, split):
+    assert "Not features: 'telling'" in ring(CLASS[:size], split, telling=column[:size]).summary
 
 
 def test_a_leak_within_an_array_is_turned_off():

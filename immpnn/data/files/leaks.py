@@ -3,12 +3,15 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import bdtr
 
 MIN_ROWS = 8  # in fewer, a column may agree with the label or lack repeats by chance
 CERTAIN = 0.98
 
 _MOST_ROWS = 5_000
 _MIN_FITTED = 20  # rows, for a rule that is learnt from the column
+_STRONG = 0.95  # the accuracy of a measurement that is merely strong
+_CHANCE = 0.001  # how rarely such a one may pass for a leak
 
 
 class Labels(NamedTuple):
@@ -49,11 +52,21 @@ def find_leak(column: np.ndarray, labels: Labels, ordered: bool = True) -> str |
             return reason
         if len(y) < _MIN_FITTED or not _fixes(x, y, labels.classes, ordered):
             continue
-        # On few rows a strong measurement can get there by luck, so more rows must bear it out.
         measured = ordered and len(np.unique(x)) > 2 * len(np.unique(y))
-        if not measured or _fixes(*seen, labels.classes, ordered, spare=1):
+        if not measured or _is_no_luck(*seen, labels.classes):
             return "alone it fixes the label"
     return None
+
+
+def _is_no_luck(x: np.ndarray, y: np.ndarray, classes: bool) -> bool:
+    """On few rows a strong measurement can fix the label by luck.
+
+    So the rows must be enough to show that it is more than strong, or it must hardly vary within
+    a class.
+    """
+    if classes and _fixes(y, x, classes=False, ordered=False):
+        return True
+    return _fixes(x, y, classes, ordered=True, surely=True)
 
 
 def _copies(x: np.ndarray, y: np.ndarray) -> bool:
@@ -95,10 +108,12 @@ def _spells_class(x: np.ndarray, y: np.ndarray) -> str | None:
     return None
 
 
-def _fixes(x: np.ndarray, y: np.ndarray, classes: bool, ordered: bool, spare: int = 0) -> bool:
+def _fixes(
+    x: np.ndarray, y: np.ndarray, classes: bool, ordered: bool, surely: bool = False
+) -> bool:
     """Leave each row out in turn, and predict it from those with its value, or else the nearest.
 
-    Unless no class is wrong, there must be room for `spare` more errors.
+    With `surely`, the lower confidence bound on the accuracy must also exceed `_STRONG`.
     """
     if classes:
         repeated = np.bincount(y.astype(np.int64))[y.astype(np.int64)] > 1
@@ -116,5 +131,5 @@ def _fixes(x: np.ndarray, y: np.ndarray, classes: bool, ordered: bool, spare: in
     guess[lone] = (sums / counts[:, None])[nearest[lone]] if ordered else own.mean(0)
     if classes:
         errors = (guess.argmax(1) != y).sum()
-        return _few(errors and errors + spare, y)
+        return _few(errors, y) and not (surely and bdtr(errors, len(y), 1 - _STRONG) > _CHANCE)
     return bool(np.mean((guess[:, 0] - y) ** 2) < (1 - CERTAIN) * y.var())
