@@ -74,6 +74,10 @@ RISING = "".join(f"{at} {at + 1} {20 * at}\n" for at in range(1, 13))
         ("source,target\nfirst,second\n1,2\n2,3\n3,4\n", "row 2.*an edge like the others"),
         ("1 2\n2 3\n3 4\nTotal three\n", "row 4.*an edge like the others"),
         ("a;b,c;d\nc;d,e;f\ne;f,a;b\n", "whether ';' or ','.*Add a header"),
+        ("a;b c;d\nc;d e;f\ne;f a;b\n", "whether ';' or ' '.*Add a header"),
+        ("1|2 3|4 5\n3|4 6|7|8 2\n6|7|8 1|2 4\n", r"whether '\|' or ' '"),
+        ("Genes\n1;2 3;4\n3;4 5;6\n5;6 1;2\n", "whether ';' or ' '"),
+        ("a,b c,d\nc,d e,f\ne,f a,b\n", "whether ',' or ' '"),
         ("source,target\n1,2E+17\n", "rounded"),
     ],
 )
@@ -113,11 +117,21 @@ def test_names_with_commas(names):
     assert arcs(read_graph(write("e.csv", nx.to_pandas_edgelist(graph)))) == arcs_of(graph)
 
 
-@pytest.mark.parametrize("separator", ",\t|")
+@pytest.mark.parametrize("separator", ",\t| ")
 def test_a_header_settles_the_separator(separator):
     graph = nx.cycle_graph(["a;b", "c;d", "e;f", "g;h"])
     nx.to_pandas_edgelist(graph).to_csv("e.txt", sep=separator, index=False)
     assert arcs(read_graph("e.txt")) == arcs_of(graph)
+
+
+@pytest.mark.parametrize(
+    ("names", "line"),
+    [(["a;b", "c;d", "e;f"], '"{}" "{}"\n'), (["Ann Li", "Bo Ng", "Cy Wu"], "{};{}\n")],
+)
+def test_spaces_beside_a_mark_are_clear_otherwise(names, line):
+    graph = nx.cycle_graph(names)
+    content = "".join(line.format(*edge) for edge in graph.edges)
+    assert arcs(read_graph(write("e.txt", content))) == arcs_of(graph)
 
 
 @pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiDiGraph])

@@ -41,12 +41,17 @@ def find_separator(path: Path, text: str, names: set[str]) -> str:
     The separator `" "` stands for any run of white space.
     """
     lines = [found[0][:2000] for found in islice(re.finditer(r".*\w.*", text), SAMPLE)]
-    for line, mark in product(lines[:1], "\t;|,"):
-        if len(names.intersection(map(fold, line.split(mark)))) > 1:
+    for line, mark in product(lines[:1], "\t;|, "):
+        sentence = mark == " " and len(line.split()) != len(lines[-1].split())
+        if not sentence and len(names.intersection(map(fold, line.split(mark)))) > 1:
             return mark
     # CleverCSV would split "Doe, J;Li, M" and "1 2 0,5" at their commas.
     sample, bare = "\n".join(lines) + "\n", [re.sub(r'"[^"]*"', "x", line) for line in lines]
     marks = [mark for mark, sign in _MARKS.items() if all(re.search(sign, line) for line in bare)]
+    for mark in ";|" + "," * ("," in marks):  # in "a;b c;d", it may be a part of both names
+        marked, word = [line for line in bare if mark in line], rf"[^\s{mark}]+[{mark}]\S+"
+        if 2 * len(marked) > len(bare) and all(re.match(rf" *{word} +{word}", s) for s in marked):
+            marks = marks if "\t" in marks else [mark, " "]
     if lines and len(marks) > 1 and "\t" not in marks:
         raise ValueError(
             f"{path}: cannot tell whether {marks[0]!r} or {marks[1]!r} separates the cells, since "
