@@ -2,7 +2,9 @@
 
 import errno
 import io
+import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -180,3 +182,25 @@ def test_a_run_of_format_1_keeps_its_preprocessing_split_and_predictions(name):
     Path("run/result.json").unlink()
     Run(load_config(config, ["out=run"])).fit()
     assert predict("run").table.split.tolist() == found.split.tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "refused"),
+    [
+        ("e.sif", "Town 2\tnear\tTown 10\n", False),
+        ("e.txt", "Roads\n" + "Town 2,Town 10\n" * 3, True),
+    ],
+)
+def test_a_run_of_format_1_says_that_its_files_are_now_read_otherwise(name, content, refused, cli):
+    shutil.copytree(STORED / "format-1", ".", dirs_exist_ok=True)
+    config, recipe, here = Path("run/config.yaml"), Path("run/data.json"), Path.cwd()
+    config.write_text(re.sub(r"(edges|nodes): .*/", rf"\1: {here}/", config.read_text()))
+    done = cli("predict", "run", "--out", "-")
+    assert (done.exit_code, "misread" in done.output) == (0, False)
+
+    config.write_text(config.read_text().replace("e.csv", name))
+    recipe.write_text(json.dumps({**json.loads(recipe.read_text()), "weighted": False}))
+    lone = "".join(f"{town}\n" for town in read("n.csv").name)
+    write(name, content + lone * (not refused))
+    done = cli("predict", "run")
+    assert (done.exit_code, "that release misread them" in done.output) == (refused, True)

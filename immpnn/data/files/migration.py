@@ -1,8 +1,14 @@
-"""The config of a run on users' files whose `data.json` has format 1."""
+"""Runs on users' files whose `data.json` has format 1."""
 
 import json
 from pathlib import Path
 from typing import Any
+
+MISREAD = (
+    "An earlier release stored this run, and the files do not give what it was trained on. If they "
+    "are unchanged, that release misread them, as it did SIF, DIMACS, KONECT's bip and some "
+    "titles, so its predictions cannot be repeated. Train again with another out=."
+)
 
 _DERIVED = "graph structure", "data.positions", "data.tokens"  # features that are no columns
 

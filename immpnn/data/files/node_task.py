@@ -17,6 +17,7 @@ from immpnn.data.files.features import Feature, Numbers, Tokens, describe, encod
 from immpnn.data.files.formats import read_graph
 from immpnn.data.files.graph import FileGraph
 from immpnn.data.files.leaks import Labels
+from immpnn.data.files.migration import MISREAD
 from immpnn.data.files.options import Names, Options
 from immpnn.data.files.parts import (
     TEST,
@@ -113,6 +114,16 @@ def _suited_model(data: Data) -> dict[str, Any]:
 
 def examples(options: Options, recipe: Recipe) -> Examples:
     """The graph in these files, prepared as in training."""
+    if recipe.format > 1:
+        return _examples(options, recipe)
+    try:
+        found = _examples(options, recipe)
+    except ValueError as error:
+        raise ValueError(f"{error}\n{MISREAD}") from error
+    return found if found.as_trained else replace(found, summary=f"{found.summary}\n{MISREAD}")
+
+
+def _examples(options: Options, recipe: Recipe) -> Examples:
     names = [feature.name for feature in recipe.features]
     weighted = options.weighted if recipe.weighted else False
     graph = _read(options, recipe.directed, weighted, [*names, *options.label_names])
