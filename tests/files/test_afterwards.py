@@ -4,7 +4,6 @@ import errno
 import io
 import json
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -193,8 +192,7 @@ def test_a_run_of_format_1_keeps_its_preprocessing_split_and_predictions(name):
 )
 def test_a_run_of_format_1_says_that_its_files_are_now_read_otherwise(name, content, refused, cli):
     shutil.copytree(STORED / "format-1", ".", dirs_exist_ok=True)
-    config, recipe, here = Path("run/config.yaml"), Path("run/data.json"), Path.cwd()
-    config.write_text(re.sub(r"(edges|nodes): .*/", rf"\1: {here}/", config.read_text()))
+    config, recipe = Path("run/config.yaml"), Path("run/data.json")
     done = cli("predict", "run", "--out", "-")
     assert (done.exit_code, "misread" in done.output) == (0, False)
 

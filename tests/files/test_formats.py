@@ -33,6 +33,13 @@ def test_graphml(directed):
     np.testing.assert_array_equal(sizes, [*np.arange(11) / 2, np.nan])
 
 
+def test_weights_that_are_not_wanted_need_not_be_numbers():
+    nx.write_graphml(nx.Graph([("a", "b", {"weight": "heavy"})]), "g.graphml")
+    assert arcs(read_graph("g.graphml", weighted=False)) == arcs_of(nx.path_graph("ab"))
+    with pytest.raises(ValueError, match="expected a number"):
+        read_graph("g.graphml")
+
+
 @pytest.mark.parametrize("dense", [False, True])
 @pytest.mark.parametrize("directed", [False, True])
 def test_matrix_market(directed, dense):
@@ -119,20 +126,21 @@ HUGE = 10**12
     ("name", "content", "message"),
     [
         ("g.graph", f"{HUGE} 1\n2\n1\n", "line 1: expected at most 50,000,000 nodes"),
-        ("g.graph", f"2 {HUGE}\n2\n1\n", "line 1: the header claims 1,000,000,000,000 edges"),
+        ("g.graph", f"2 {HUGE}\n2\n1\n", "line 1: the header claims .* 1,000,000,000,000 edges"),
         ("g.graph", f"2 1 10 {HUGE}\n2\n1\n", "line 1.*weights per vertex"),
-        ("g.graph", "3 2\n2\n1 3\n", "claims 3 vertices, but 2 lines.*truncated"),
-        ("g.graph", "2 1\n2\n7\n", "line 3: vertex 2 has the unknown neighbour 7"),
-        ("g.graph", "3 1\n2\n3\n\n", "line 2: vertex 1 lists 2, which does not list it back"),
-        ("g.graph", "2 1 1\n2 5\n1 6\n", "line 2.*another weight"),
-        ("g.graph", "2 1 1\n2 5\n1\n", "line 3.*too few numbers"),
-        ("g.graph", "2 1\n2\nx\n", "line 3: expected whole numbers"),
+        ("g.graph", "3 2\n2\n1 3\n", "claims 3 vertices, but 2 follow.*truncated"),
+        ("g.graph", "2 1\n2\n7\n", "row 3, column 'neighbour'.*got '7'.*unknown node"),
+        ("g.graph", "3 1\n2\n3\n\n", "row 2.*got '2'.*does not list this vertex back"),
+        ("g.graph", "2 1 1\n2 5\n1 6\n", "row 2.*another weight"),
+        ("g.graph", "2 1 1\n2 5\n1\n", "row 3.*too few numbers"),
+        ("g.graph", "2 1\n2\nx\n", "row 3.*expected whole numbers"),
         ("g.graph", "a b\n", "line 1: expected the METIS header"),
         ("g.mtx", BANNER + f"% c\n{HUGE} {HUGE} 1\n1 2 1\n", "line 3: expected at most"),
         ("g.mtx", BANNER + f"2 2 {HUGE}\n1 2 1\n", "line 2: the header claims"),
         ("g.mtx", BANNER + "2 2 2\n1 2 1\n", "[Tt]runcated"),
         ("g.mtx", BANNER + "2 2 1\n1 3 1\n", "Line 3"),
         ("g.mtx", BANNER + "2 2 1\n1 2 1,5\n", "line 3.*','"),
+        ("g.mtx", BANNER + "2 2 1\n2 1 1e300\n", "row 2.*finite"),
         ("g.mtx", BANNER + "2 3 1\n1 2 1\n", "square"),
         ("g.graphml", GRAPH.format('<edge source="a" target="b"/>'), "edge 1.*unknown node 'b'"),
         ("g.graphml", GRAPH.format('<node id="a"/>'), "node 2.*'a' is repeated"),
@@ -154,9 +162,11 @@ def test_a_bad_file_is_refused_with_its_place(name, content, message):
     ("arrays", "message"),
     [
         ({"edges": [[0, HUGE]] * 3}, "at most 50,000,000 nodes"),
-        ({"edges": [[0, 1], [1, 0], [1, 2]], "x": [1, 2]}, "edge 2.*unknown node"),
+        ({"edges": [[0, 1], [1, 0], [1, 2]], "x": [1, 2]}, "row 2.*got '2'.*unknown node"),
         ({"edges": [[0.5, 1]]}, "pairs of integers"),
         ({"edges": np.array([{}])}, "Object arrays cannot be loaded"),
+        ({"edges": [[0, 1]], "edge_weight": [np.nan]}, "'edge_weight': expected a weight"),
+        ({"edges": [[0, 1]], "edge_weight": [[1, 2]]}, "'edge_weight' to have a number"),
         ({"links": [[0, 1]]}, "expected an array 'edge_index'"),
     ],
 )

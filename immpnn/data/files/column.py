@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -37,11 +37,9 @@ class Column:
 
     def refuse(self, where: np.ndarray, expected: str, remedy: str) -> None:
         """Raise for the first of the cells that the mask `where` marks, if it marks any."""
-        if where.any():
-            marked = np.flatnonzero(where)
-            self._fail(marked[self.rows[marked].argmin()], len(marked), expected, remedy)
-
-    def _fail(self, at: int, count: int, expected: str, remedy: str) -> NoReturn:
+        if not (count := np.count_nonzero(where)):
+            return
+        at = np.flatnonzero(where)[self.rows[where].argmin()]
         cell = self.take(np.array([at]))
         text = str(cell.cells[0]) if cell.cells.ndim > 1 else cell.text()[0]
         found = repr(text[:80]) if text else "an empty cell"
@@ -108,6 +106,15 @@ class Column:
         self.refuse((np.abs(values) > 1e38).any(1), "a finite number", remedy)
         return values
 
+    def places(self, nodes: range) -> np.ndarray:
+        """For cells that are the numbers of `nodes`, their places among those."""
+        whole = self.cells.dtype.kind in "iu"
+        values = self.cells if whole else self.numbers()[:, 0]
+        known = (values >= nodes.start) & (values < nodes.stop) & (whole or values % 1 == 0)
+        expected = f"a node from {nodes.start} to {nodes.stop - 1}"
+        self.refuse(~known, expected, "Correct this unknown node.")
+        return values.astype(np.int64) - nodes.start
+
     @cached_property
     def _plain(self) -> np.ndarray | None:
         """The quick way, for cells that all are numbers as a program writes them."""
@@ -131,9 +138,8 @@ class Column:
         if self.decimal_comma and grouped[point].all():
             self.refuse(point, "a decimal comma, as elsewhere in the table", clarify)
         plain = (text.replace(",", ".").replace("\u2212", "-") for text in texts)
-        return np.array([float(text) if NUMBER.fullmatch(text) else np.nan for text in plain])[
-            codes
-        ]
+        values = [float(text) if NUMBER.fullmatch(text) else np.nan for text in plain]
+        return np.array(values)[codes]
 
     def _vectors(self, remedy: str) -> np.ndarray:
         codes, texts = self.distinct

@@ -60,9 +60,8 @@ def read_edge_list(
     kind = rest.find("type")  # as Gephi writes it
     if kind is not None and not kind.among({"directed", "undirected", ""}).all():
         kind = None
-    notes = [*table.notes, note]
-    graph = FileGraph(ids, pairs, None, konect == "asym" or None, Table(path), notes=notes)
-    graph = graph.with_columns(rest.without(kind), weighing, weighted)
+    graph = FileGraph(ids, pairs, None, konect == "asym" or None, Table(path))
+    graph = replace(graph, notes=[*table.notes, note], edges=rest.without(kind), weighing=weighing)
     return graph if kind is None else graph.oriented(kind.among({"directed"})), ends
 
 

@@ -93,4 +93,4 @@ def read_graph(
                 graph = join_to_edges(graph, ends, table, id_column, allow_unlisted)
             graph = graph.sorted()
     pos = positions(graph.nodes) if graph.pos is None else graph.pos
-    return replace(graph, pos=pos, weights=None if weighted is False else graph.weights)
+    return replace(graph if weighted is False else graph.weighed(), pos=pos)

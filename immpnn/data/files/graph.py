@@ -12,6 +12,7 @@ from torch import Tensor
 
 from immpnn.data.files.column import Column
 from immpnn.data.files.table import Table
+from immpnn.data.files.words import WEIGHTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,30 +96,34 @@ class FileGraph:
         wanted = np.where(own, source * size + target, target * size + source)
         return torch.from_numpy(means.astype(np.float32)[listed.searchsorted(wanted)])
 
-    def with_columns(self, edges: Table, weighing: Column | None, weighted: bool | None) -> Self:
-        """The graph with these columns for its pairs, and unless `weighted` is false, weights."""
-        weights = None
-        if weighing is not None and weighted is not False:
-            weights = weighing.numbers()[:, 0]
-            remedy = "Fill it in, or set data.weighted=false."
-            weighing.refuse(np.isnan(weights), "a weight", remedy)
-        return replace(self, weights=weights, edges=edges, weighing=weighing)
+    @classmethod
+    def numbered(
+        cls, table: Table, numbers: range, directed: bool | None, nodes: Sequence[Column] = ()
+    ) -> Self:
+        """The graph of a table whose first two columns hold the edges' ends, from `numbers`."""
+        ends, edges = table.columns[:2], replace(table, columns=table.columns[2:])
+        ids = np.arange(numbers.start, numbers.stop)
+        pairs = np.stack([end.places(numbers) for end in ends])
+        graph = cls(ids, pairs, None, directed, Table(table.path, nodes), edges=edges)
+        return replace(graph, weighing=edges.find(*WEIGHTS))
+
+    def weighed(self) -> Self:
+        """The graph with the `weights` that `weighing` holds."""
+        if self.weighing is None:
+            return self
+        weights, remedy = self.weighing.numbers()[:, 0], "Fill it in, or set data.weighted=false."
+        self.weighing.refuse(np.isnan(weights), "a weight", remedy)
+        return replace(self, weights=weights)
 
     def oriented(self, one_way: np.ndarray) -> Self:
         """If the mask `one_way` marks any pair, a directed graph with the others in both ways."""
         if not one_way.any():
             return replace(self, directed=False)
         back = np.flatnonzero(~one_way & (self.pairs[0] != self.pairs[1]))
-        rows = np.concatenate([np.arange(len(one_way)), back])
-        edges = self.edges.take(rows)
-        return replace(
-            self,
-            pairs=np.concatenate([self.pairs, self.pairs[::-1, back]], axis=1),
-            weights=None if self.weights is None else self.weights[rows],
-            directed=True,
-            edges=edges,
-            weighing=self.weighing and edges.find(self.weighing.name),
-        )
+        pairs = np.concatenate([self.pairs, self.pairs[::-1, back]], axis=1)
+        edges = self.edges.take(np.concatenate([np.arange(len(one_way)), back]))
+        weighing = self.weighing and edges.find(self.weighing.name)
+        return replace(self, pairs=pairs, directed=True, edges=edges, weighing=weighing)
 
     def sorted(self) -> Self:
         """The same graph with its named nodes in order: by length if all are numbers."""

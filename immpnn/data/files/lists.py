@@ -11,7 +11,7 @@ import pandas as pd
 from immpnn.data.files.column import Column
 from immpnn.data.files.graph import FileGraph
 from immpnn.data.files.layout import rows_of, without_comments
-from immpnn.data.files.source import MAX_NODES, check_size, read_text
+from immpnn.data.files.source import MAX_NODES, check_claim, check_size, read_text
 from immpnn.data.files.table import Table
 from immpnn.data.files.tables import parse_table
 
@@ -26,14 +26,11 @@ def read_dimacs(path: Path) -> FileGraph:
         )
     size, count = check_size(path, int(found[1]), MAX_NODES, "nodes"), int(found[2])
     bare = re.sub(r"^ *([cpn]\b.*|[ae]\s)", "", text, flags=re.M)
-    pairs, edges = _numbered(_named(path, bare, "source", "target", "length"), 1, size)
-    directed = bool(re.search(r"^ *a\s", text, re.M))
-    if count not in (pairs.shape[1], pairs.shape[1] * (2 - directed)):
-        raise ValueError(
-            f"{path}: the line 'p' claims {count:,} edges, but {pairs.shape[1]:,} follow. "
-            "If the file is truncated, copy it again."
-        )
-    return FileGraph(np.arange(size) + 1, pairs, None, directed, Table(path), edges=edges)
+    table = _named(path, bare, "source", "target", "length")
+    graph = FileGraph.numbered(table, range(1, size + 1), bool(re.search(r"^ *a\s", text, re.M)))
+    if graph.directed or count != 2 * graph.pairs.shape[1]:  # some count each edge at both ends
+        check_claim(path, count, graph.pairs.shape[1], "edges")
+    return graph
 
 
 def read_roads(path: Path, coordinates: Path | None = None) -> FileGraph:
@@ -44,11 +41,12 @@ def read_roads(path: Path, coordinates: Path | None = None) -> FileGraph:
     stem = re.split(r"\.road-d", path.name, flags=re.IGNORECASE)[0]
     beside = (path.with_name(stem + ending) for ending in (".co", ".co.gz"))
     coordinates = coordinates or next(filter(Path.is_file, beside), None)
-    nodes = Table(path) if coordinates is None else _read_coordinates(coordinates)
-    size = len(nodes.columns[0].cells) if nodes.columns else MAX_NODES
-    pairs, edges = _numbered(_named(path, read_text(path), "source", "target", "metres"), 0, size)
-    size = size if nodes.columns else int(pairs.max()) + 1
-    return FileGraph(np.arange(size), pairs, None, None, nodes, edges=edges)
+    table = _named(path, read_text(path), "source", "target", "metres")
+    if coordinates is None:
+        size = max(end.places(range(MAX_NODES)).max() for end in table.columns[:2]) + 1
+        return FileGraph.numbered(table, range(size), None)
+    nodes = _read_coordinates(coordinates).columns
+    return FileGraph.numbered(table, range(len(nodes[0].cells)), None, nodes)
 
 
 def _read_coordinates(path: Path) -> Table:
@@ -58,11 +56,7 @@ def _read_coordinates(path: Path) -> Table:
         raise ValueError(f"{path}: expected the number of nodes on the first line after comments.")
     size = check_size(f"{path}, first line", int(found[1]), MAX_NODES, "nodes")
     table = _named(path, text[: found.start(1)] + text[found.end(1) :], "latitude", "longitude")
-    if (count := len(table.columns[0].cells)) != size:
-        raise ValueError(
-            f"{path}: the first line claims {size:,} nodes, but {count:,} follow. "
-            "If the file is truncated, copy it again."
-        )
+    check_claim(path, size, len(table.columns[0].cells), "nodes")
     return table
 
 
@@ -86,15 +80,12 @@ def read_pajek(path: Path) -> FileGraph:
                 f"*Edges or *Arcs, got {first!r} under {section or 'none'}. Save it in that form."
             )
     table = _of_rows(path, rows, "source", "target", "weight", "section")
-    pairs, edges = _numbered(table, 1, size)
-    weighing, kind = edges.columns
-    names = [labels.get(number, str(number)) for number in range(1, size + 1)]
-    ids = np.array(names, dtype=object) if len(set(names)) == size else np.arange(size) + 1
-    numbers = Table.of(path, pd.DataFrame({"id": np.arange(size) + 1}))
-    graph = FileGraph(ids, pairs, None, None, numbers)
-    graph = graph.with_columns(edges.without(kind), weighing, True)
+    kind, numbers = table.columns[-1], range(1, size + 1)
+    nodes = Table.of(path, pd.DataFrame({"id": numbers})).columns
+    graph = FileGraph.numbered(table.without(kind), numbers, None, nodes)
     graph = graph.oriented(kind.among({"*arcs", "*arcslist"}))
-    return graph.sorted() if ids.dtype == object else graph
+    names = np.array([labels.get(number, str(number)) for number in numbers], dtype=object)
+    return replace(graph, ids=names).sorted() if len(set(names)) == size else graph
 
 
 def read_sif(path: Path) -> FileGraph:
@@ -125,15 +116,4 @@ def _named(path: Path, text: str, *names: str) -> Table:
 def _of_rows(path: Path, rows: Sequence[tuple[object, ...]], *names: str) -> Table:
     """Each row has its line's number, and then a cell for each name."""
     lines, *cells = np.array(rows, dtype=object).reshape(-1, len(names) + 1).T
-    return Table(path, [Column(*named, path, lines.astype(int)) for named in zip(names, cells)])
-
-
-def _numbered(table: Table, first: int, size: int) -> tuple[np.ndarray, Table]:
-    """The pairs in two columns that number `size` nodes from `first`, and the other columns."""
-    ends = table.columns[:2]
-    pairs = np.stack([end.numbers()[:, 0] for end in ends]) - first
-    for end, numbers in zip(ends, pairs):
-        known = (numbers >= 0) & (numbers < size) & (numbers % 1 == 0)
-        expected = f"a node from {first} to {first + size - 1}"
-        end.refuse(~known, expected, "Correct this unknown node.")
-    return pairs.astype(np.int64), table.without(*ends)
+    return Table.of_cells(path, lines.astype(int), **dict(zip(names, cells)))

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from scipy import io as scipy_io
 from scipy import sparse
 
@@ -52,11 +51,7 @@ def from_matrix(path: Path, matrix: Any, directed: bool, first: int) -> FileGrap
             f"{path}: expected a square matrix, with a row and a column for each node, "
             f"got {rows:,} by {columns:,}."
         )
-    if not np.isfinite(matrix.data).all():
-        at = np.isfinite(matrix.data).argmin()
-        raise ValueError(
-            f"{path}, entry {at + 1}: expected a finite weight, got {matrix.data[at]}."
-        )
     kept = slice(None) if directed else matrix.row >= matrix.col
-    pairs = np.stack([matrix.row[kept], matrix.col[kept]])
-    return FileGraph(np.arange(rows) + first, pairs, matrix.data[kept], directed, Table(path))
+    row, col, data = matrix.row[kept] + first, matrix.col[kept] + first, matrix.data[kept]
+    table = Table.of_cells(path, row, source=row, target=col, edge_weight=data)
+    return FileGraph.numbered(table, range(first, rows + first), directed)

@@ -5,13 +5,14 @@ weights follow, and whether each neighbour is followed by the edge's weight.
 """
 
 import re
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
 
 from immpnn.data.files.column import Column
 from immpnn.data.files.graph import FileGraph
-from immpnn.data.files.source import MAX_NODES, check_size, read_text
+from immpnn.data.files.source import MAX_NODES, check_claim, check_size, read_text
 from immpnn.data.files.table import Table
 
 MAX_WEIGHTS = 1024  # per vertex
@@ -23,10 +24,9 @@ _ODD = re.compile(r"[^0-9 \t]|\d{19}")
 def read_metis(path: Path) -> FileGraph:
     everything = enumerate(read_text(path).removesuffix("\n").split("\n"), 1)
     lines = [(at, line.strip()) for at, line in everything if not line.lstrip().startswith("%")]
-    start = next((at for at, (_, line) in enumerate(lines) if line), None)
-    line, header = (1, "") if start is None else lines[start]
+    (line, header), *lines = list(dropwhile(lambda line: not line[1], lines)) or [(1, "")]
     place = f"{path}, line {line}"
-    if start is None or not (found := _HEADER.fullmatch(header)):
+    if not (found := _HEADER.fullmatch(header)):
         raise ValueError(
             f"{place}: expected the METIS header 'n m [fmt [ncon]]', got {header[:60]!r}. "
             "If this is an edge list, let its name end in .txt."
@@ -35,59 +35,42 @@ def read_metis(path: Path) -> FileGraph:
     sized, weighed, weighted = (digit == "1" for digit in (found[3] or "").zfill(3))
     ncon = check_size(place, int(found[4] or 0), MAX_WEIGHTS * weighed, "weights per vertex")
     names = ["size"] * sized + [f"weight {k + 1}" for k in range(ncon or weighed)]
-    lines = _vertex_lines(place, lines[start + 1 :], size)
+
+    # An empty line is a vertex without neighbours, unless there are enough lines without it.
+    filled = [(at, text) for at, text in lines if text]
+    lines = filled if len(filled) == size else lines[:size] + [e for e in lines[size:] if e[1]]
+    check_claim(place, size, len(lines), "vertices")
     rows = np.array([at for at, _ in lines], dtype=np.int64)
-
-    def refuse(vertices: np.ndarray, cause: str) -> None:
-        if len(vertices):
-            raise ValueError(f"{path}, line {rows[vertices[0]]}: vertex {vertices[0] + 1} {cause}.")
-
-    for at, text in lines:
-        if odd := _ODD.search(text):
-            raise ValueError(f"{path}, line {at}: expected whole numbers, got {odd[0]!r}.")
-    counts = np.array([len(text.split()) for _, text in lines], dtype=np.int64)
-    joined = " ".join(text for _, text in lines).strip()
-    numbers = np.fromstring(joined, dtype=np.int64, sep=" ")
+    texts = Column("vertex", np.array([text for _, text in lines], dtype=object), path, rows)
+    odd = np.array([bool(_ODD.search(text)) for text in texts.cells])
+    texts.refuse(odd, "whole numbers", "Correct the line.")
+    counts = np.array([len(text.split()) for text in texts.cells], dtype=np.int64)
     degrees, spare = np.divmod(counts - len(names), 1 + weighted)
-    wrong = np.flatnonzero((degrees < 0) | (spare > 0))
-    refuse(wrong, f"has too few numbers for fmt={found[3]}. The file may be truncated")
+    remedy = "It has too few numbers. If the file is truncated, copy it again."
+    texts.refuse((degrees < 0) | (spare > 0), f"a line for fmt={found[3]}", remedy)
 
+    numbers = np.fromstring(" ".join(texts.cells).strip(), dtype=np.int64, sep=" ")
     leading = (counts.cumsum() - counts)[:, None] + np.arange(len(names))
-    columns = [Column(name, numbers[at], path, rows) for name, at in zip(names, leading.T)]
-    listed = np.delete(numbers, leading.ravel()).reshape(-1, 1 + weighted)
-    source, target = np.repeat(np.arange(size), degrees), listed[:, 0] - 1
-    if (outside := (target < 0) | (target >= size)).any():
-        cause = f"has the unknown neighbour {target[outside][0] + 1}. Expected 1 to {size}"
-        refuse(source[outside], cause)
-    if len(source) != 2 * edges:
-        raise ValueError(
-            f"{place}: the header claims {edges:,} edges, each listed at both ends, so expected "
-            f"{2 * edges:,} neighbours, got {len(source):,}. The file may be truncated."
-        )
-    forward, backward = source * size + target, target * size + source
+    nodes = Table.of_cells(path, rows, **dict(zip(names, numbers[leading.T])))
+    listed = np.delete(numbers, leading.ravel()).reshape(-1, 1 + weighted).T
+    source = np.repeat(np.arange(size), degrees)
+    cells = dict(zip(("neighbour", "edge_weight"), listed))
+    table = Table.of_cells(path, rows[source], vertex=source + 1, **cells)
+    target = table.columns[1].places(range(1, size + 1))
+    _check_symmetry(table, source * size + target, target * size + source)
+    check_claim(place, 2 * edges, len(source), f"neighbours for its {edges:,} edges")
+    once = table.take(np.flatnonzero(source <= target))
+    return FileGraph.numbered(once, range(1, size + 1), False, nodes.columns)
+
+
+def _check_symmetry(table: Table, forward: np.ndarray, backward: np.ndarray) -> None:
+    """Each edge is listed at both ends. `forward` and `backward` number it in each direction."""
+    _, neighbour, *weights = table.columns
     there, back = forward.argsort(), backward.argsort()
     if not np.array_equal(forward[there], backward[back]):
-        lone = ~np.isin(forward, backward)
-        refuse(source[lone], f"lists {target[lone.argmax()] + 1}, which does not list it back")
-    weights = listed[:, 1] if weighted else None
-    if weights is not None:
-        unequal = there[weights[there] != weights[back]]
-        refuse(source[unequal], "gives an edge another weight than its neighbour does")
-    once = source <= target
-    pairs = np.stack([source[once], target[once]])
-    weights = None if weights is None else weights[once]
-    return FileGraph(np.arange(size) + 1, pairs, weights, False, Table(path, columns))
-
-
-def _vertex_lines(place: str, lines: list[tuple[int, str]], size: int) -> list[tuple[int, str]]:
-    """An empty line is a vertex without neighbours, unless there are enough lines without it."""
-    filled = [(at, text) for at, text in lines if text]
-    if len(filled) == size:
-        return filled
-    if len(lines) < size or any(text for _, text in lines[size:]):
-        remedy = "The file may be truncated." if len(lines) < size else "Correct the header."
-        raise ValueError(
-            f"{place}: the header claims {size:,} vertices, but {len(lines):,} lines follow. "
-            + remedy
-        )
-    return lines[:size]
+        remedy = "It does not list this vertex back: add that."
+        neighbour.refuse(~np.isin(forward, backward), "each edge at both its ends", remedy)
+    for weight in weights:
+        unequal = weight.cells[there] != weight.cells[back]
+        remedy = "The neighbour gives it another weight: correct one."
+        weight.take(there).refuse(unequal, "one weight for each edge", remedy)

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -139,6 +140,6 @@ def _from_networkx(path: Path, graph: Any, one_way: np.ndarray | None = None) ->
         arcs.sort(key=lambda arc: int(arc[2]))
     pairs = np.array([(place[u], place[v]) for u, v, *_ in arcs], dtype=np.int64).reshape(-1, 2)
     edges = _edge_table(path, [{**of_edges, **values} for *_, values in arcs])
-    found = FileGraph(ids, pairs.T, None, graph.is_directed(), nodes)
-    found = found.with_columns(edges, edges.find(*WEIGHTS), True)
+    found = FileGraph(ids, pairs.T, None, graph.is_directed(), nodes, edges=edges)
+    found = replace(found, weighing=edges.find(*WEIGHTS))
     return (found if one_way is None else found.oriented(one_way)).sorted()

@@ -1,10 +1,11 @@
 """NumPy archives: `edge_index` or `edges` with arrays for the nodes, or a scipy sparse matrix."""
 
 import io
-import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import torch
@@ -20,21 +21,14 @@ from immpnn.data.files.words import listed
 FEATURES = "x_augmented", "x", "node_features", "features"
 LABELS = "y", "node_labels", "labels"
 
-_ERRORS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    ValueError,
-    MemoryError,
-    RuntimeError,
-    TokenError,
-)
-_NOT_OF_NODES = "edges", "edge_index", "edge_weight", "edge_attr", "sizes", "num_nodes"
+_ERRORS = BadZipFile, zlib.error, EOFError, ValueError, MemoryError, RuntimeError, TokenError
+_OF_EDGES = {"edge_weight": ("a number", 1), "edge_attr": ("a row of numbers", 2)}  # and axes
+_NOT_OF_NODES = "edges", "edge_index", *_OF_EDGES, "sizes", "num_nodes"
 
 
 def read_npz(path: Path) -> FileGraph:
     content = read_bytes(path)
-    with parsing(path, "a .npz archive", *_ERRORS), zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with parsing(path, "a .npz archive", *_ERRORS), ZipFile(io.BytesIO(content)) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
     check_size(path, unpacked, MAX_BYTES, "bytes when unpacked")
     with parsing(path, "a .npz archive", *_ERRORS):
@@ -50,22 +44,9 @@ def read_npz(path: Path) -> FileGraph:
 
     pairs, key = _pairs(path, arrays)
     size = check_size(path, _size(path, arrays, pairs), MAX_NODES, "nodes")
-    if (outside := (pairs < 0) | (pairs >= size)).any():
-        at = outside.any(0).argmax()
-        raise ValueError(
-            f"{path}, {key!r}, edge {at}: it joins {pairs[0, at]} and {pairs[1, at]}, one of them "
-            f"an unknown node. Expected 0 to {size - 1}."
-        )
-    weights = arrays.get("edge_weight")
-    if weights is not None and not (
-        weights.shape == pairs[0].shape
-        and weights.dtype.kind in "biuf"
-        and np.isfinite(weights).all()
-    ):
-        raise ValueError(
-            f"{path}: expected 'edge_weight' to be {pairs.shape[1]:,} finite numbers, got "
-            f"{weights.dtype} of shape {list(weights.shape)}, or with NaN."
-        )
+    edges = Table.of_cells(path, np.arange(pairs.shape[1]), source=pairs[0], target=pairs[1])
+    further = (_of_edges(path, arrays, name, pairs.shape[1]) for name in _OF_EDGES)
+    edges = replace(edges, columns=[*edges.columns, *filter(None, further)])
     rows, columns = np.arange(size), []
     for name, array in arrays.items():
         if name.endswith("_masks") and array.shape[1:] == (size,):  # a row for each split
@@ -81,22 +62,22 @@ def read_npz(path: Path) -> FileGraph:
                 f"{path}: expected {name!r} to have a row for each of {size:,} nodes, "
                 f"got the shape {list(array.shape)}."
             )
-    nodes = Table(path, columns)
-    pos = nodes.find("pos")
-    placed = None if pos is None or pos.cells.ndim == 1 else torch.from_numpy(pos.numbers()[:, :2])
-    edges = Table(path, _edge_attr(path, arrays.get("edge_attr"), pairs.shape[1]))
-    return FileGraph(rows, pairs, weights, key == "edge_index" or None, nodes, placed, edges=edges)
+    graph = FileGraph.numbered(edges, range(size), key == "edge_index" or None, columns)
+    if (pos := graph.nodes.find("pos")) is None or pos.cells.ndim == 1:
+        return graph
+    return replace(graph, pos=torch.from_numpy(pos.numbers()[:, :2]))
 
 
-def _edge_attr(path: Path, array: np.ndarray | None, count: int) -> list[Column]:
-    if array is None or not array.size:
-        return []
-    if array.shape[:1] != (count,) or array.ndim > 2 or array.dtype.kind not in "biuf":
+def _of_edges(path: Path, arrays: dict[str, np.ndarray], name: str, count: int) -> Column | None:
+    array, (what, ndim) = arrays.get(name), _OF_EDGES[name]
+    if array is None or (name == "edge_attr" and not array.size):
+        return None
+    if array.shape[:1] != (count,) or array.ndim > ndim or array.dtype.kind not in "biuf":
         raise ValueError(
-            f"{path}: expected 'edge_attr' to have a row of numbers for each of {count:,} edges, "
+            f"{path}: expected {name!r} to have {what} for each of {count:,} edges, "
             f"got {array.dtype} of shape {list(array.shape)}."
         )
-    return [Column("edge_attr", array.reshape(count, -1), path, np.arange(count))]
+    return Column(name, array.reshape(count, -1) if ndim == 2 else array, path, np.arange(count))
 
 
 def _pairs(path: Path, arrays: dict[str, np.ndarray]) -> tuple[np.ndarray, str]:

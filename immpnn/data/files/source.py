@@ -30,6 +30,14 @@ def check_size(place: object, count: int, most: int, unit: str) -> int:
     return count
 
 
+def check_claim(place: object, claimed: int, found: int, unit: str) -> None:
+    if claimed != found:
+        raise ValueError(
+            f"{place}: the header claims {claimed:,} {unit}, but {found:,} follow. "
+            "If the file is truncated, copy it again; otherwise correct the header."
+        )
+
+
 @contextmanager
 def parsing(
     path: Path,

@@ -34,6 +34,11 @@ class Table:
         rows = np.arange(1, len(frame) + 1)
         return cls(path, [Column(str(n), _cells(c), path, rows) for n, c in frame.items()])
 
+    @classmethod
+    def of_cells(cls, path: Path, rows: np.ndarray, **cells: np.ndarray) -> Self:
+        """The table with these `cells` under each name, from these `rows` of the file."""
+        return cls(path, [Column(name, each, path, rows) for name, each in cells.items()])
+
     def find(self, *names: str) -> Column | None:
         """The column with the first of these names that any has. The exact spelling goes first."""
         for name in names:
