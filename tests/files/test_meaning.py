@@ -134,6 +134,12 @@ def test_spaces_beside_a_mark_are_clear_otherwise(names, line):
     assert arcs(read_graph(write("e.txt", content))) == arcs_of(graph)
 
 
+def test_one_known_name_shows_that_spaces_lie_within_cells():
+    nodes = write("n.csv", "code;full name;party\n1;Ann Li;red\n2;Bo Ng;blue\n")
+    found = read_graph(write("e.csv", "1,2\n"), nodes, columns=["party"]).nodes
+    assert found.find("full name").text().tolist() == ["Ann Li", "Bo Ng"]
+
+
 @pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiDiGraph])
 @pytest.mark.parametrize(
     ("name", "save"),

@@ -48,10 +48,9 @@ def find_separator(path: Path, text: str, names: set[str]) -> str:
     # CleverCSV would split "Doe, J;Li, M" and "1 2 0,5" at their commas.
     sample, bare = "\n".join(lines) + "\n", [re.sub(r'"[^"]*"', "x", line) for line in lines]
     marks = [mark for mark, sign in _MARKS.items() if all(re.search(sign, line) for line in bare)]
-    for mark in ";|" + "," * ("," in marks):  # in "a;b c;d", it may be a part of both names
-        marked, word = [line for line in bare if mark in line], rf"[^\s{mark}]+[{mark}]\S+"
-        if 2 * len(marked) > len(bare) and all(re.match(rf" *{word} +{word}", s) for s in marked):
-            marks = marks if "\t" in marks else [mark, " "]
+    for mark in ";|" + "," * ("," in marks):
+        if "\t" not in marks and _may_lie_in_names(mark, bare, names):
+            marks = [mark, " "]
     if lines and len(marks) > 1 and "\t" not in marks:
         raise ValueError(
             f"{path}: cannot tell whether {marks[0]!r} or {marks[1]!r} separates the cells, since "
@@ -60,6 +59,15 @@ def find_separator(path: Path, text: str, names: set[str]) -> str:
     spaced = not re.search(r"\D,|,\D", sample) and all(re.search(r"\s[\d,]+$", s) for s in lines)
     dialect = Sniffer().sniff(sample, delimiters=marks[:1] or list("\t;| " + "," * (not spaced)))
     return (dialect and dialect.delimiter) or (marks or [","])[0]
+
+
+def _may_lie_in_names(mark: str, lines: list[str], names: set[str]) -> bool:
+    """Whether the lines are like `a;b c;d`, with no header that has one of the `names`."""
+    marked, word = [line for line in lines if mark in line], rf"[^\s{mark}]+[{mark}]\S+"
+    if 2 * len(marked) <= len(lines) or not all(re.match(f" *{word} +{word}", s) for s in marked):
+        return False
+    first, last = (set(map(fold, line.split(mark))) for line in (marked[0], marked[-1]))
+    return not names & (first - last)
 
 
 def rows_of(text: str, separator: str) -> Iterator[Row]:
