@@ -52,7 +52,7 @@ def mix(mixer: Any, states: list[State], layout: Layout) -> list[State]:
 
 def _checked(out: Any, given: list[Tensor], mixer: Any) -> Sequence[Tensor]:
     expected = [x.shape for x in given]
-    found = [getattr(x, "shape", x) for x in out] if isinstance(out, list | tuple) else type(out)
+    found = [getattr(x, "shape", x) for x in out] if isinstance(out, (list, tuple)) else type(out)
     if found != expected:
         raise ValueError(
             f"Mixer {type(mixer).__name__!r} must return a list with a tensor for each scale, in "

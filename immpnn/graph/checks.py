@@ -63,12 +63,12 @@ def check_device(name: str, value: Tensor, device: torch.device) -> None:
 def check_range(name: str, value: Tensor, stop: int, remedy: str) -> int:
     """Require entries from 0 to `stop` - 1, and return one more than the highest."""
     if torch.compiler.is_exporting():
-        highest = cast(int, value.max().item())
-        torch._check(highest >= 0)
-        return highest + 1
+        count = cast(int, (value.max() + 1).item())
+        torch._check(count >= 1)
+        return count
     if value.numel() == 0:
         return 0
-    low, high = torch.stack(torch.aminmax(value)).tolist()
+    low, high = map(int, torch.stack(torch.aminmax(value)).cpu())
     if low < 0 or high >= stop:
         raise ValueError(
             f"Expected the indices in '{name}' to be at least 0 and below {stop}, "

@@ -186,6 +186,8 @@ class Coarsening(nn.Module):
             if x is not None and scale + 1 < scales:
                 with torch.no_grad():
                     x = descend(x, hierarchy, scale)
+        if learned:  # older torch would train on the casts that were just made without gradients
+            torch.clear_autocast_cache()
         return hierarchy
 
     def _passes(self, scale: int) -> Iterator[Any]:

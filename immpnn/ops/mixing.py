@@ -57,7 +57,7 @@ def both_ways(links: Links, dtype: torch.dtype) -> tuple[Sparse, Sparse]:
     coarse, first, second = places[n - m : n], places[:m], places[m : 2 * m]
     (children, parents), (mapped, receivers) = pool.indices, unpool.indices
 
-    def weights(matrix: Sparse) -> Tensor | None:
+    def weights(matrix: Sparse) -> "Tensor | None":  # torch 2.8 cannot compile a union
         values = matrix.values(dtype)
         return None if values is None else torch.nn.functional.pad(values, (0, m), value=1.0)
 

@@ -318,5 +318,5 @@ def test_help_shows_each_keyword_with_its_default_and_meaning(kind, options):
     for option in fields(options):
         assert parameters[option.name].default == option.default
         assert f"{option.name}: {option.metadata['meaning']}" in text
-    with pytest.raises(ValueError, match="Did you mean 'mixer'"):
+    with pytest.raises(TypeError, match="Did you mean 'mixer'"):
         kind(8, 2, *[2, 2] * (kind is IMMPNN), mixxer="cycle")
