@@ -40,8 +40,8 @@ def suggest_scales(
         most: The highest number to suggest. Each scale adds a full set of parameters.
 
     >>> import torch
-    >>> nodes = torch.arange(200)
-    >>> ring = Graph(torch.stack([nodes, nodes.roll(1)]), 200)
+    >>> nodes = torch.arange(170)
+    >>> ring = Graph(torch.stack([nodes, nodes.roll(1)]), 170)
     >>> suggest_scales(ring, num_layers=16).scales, suggest_scales(ring, num_layers=2000).scales
     (4, 0)
     """

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from immpnn import ops
 from immpnn.ops.cpu.arrays import ABSENT, Array, array, empty, rows
-from immpnn.ops.cpu.lanes import WIDTH, load, spread, store
+from immpnn.ops.cpu.lanes import WIDTH, load, prefetch, spread, store
 from immpnn.ops.cpu.launch import compiled, threaded, threads_for
 from immpnn.ops.cpu.tiles import AS_IS, NO_MASK, TILE, Finish, finish, present, read, scratch, share
 from immpnn.ops.fused.autograd import Grads, run
@@ -220,6 +220,8 @@ def _combine_tiles(
             high = min(low + TILE, end)
             for i in range(low, high):
                 for c in range(0, x.shape[1], WIDTH):
+                    prefetch(out, i, c)
+                    prefetch(how.residual, i, c)
                     value = (load(x, i, c) - load(centre, k, c)) * load(of_x, k, c)
                     if present(y):
                         value += read(y, mask, i, c) * load(of_y, k, c)

@@ -8,7 +8,7 @@ The rows come in runs of `sizes`, each with its own block of a stacked weight an
 """
 
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -18,7 +18,7 @@ from torch import Tensor
 from immpnn.ops.cpu.arrays import Array, array, empty
 from immpnn.ops.cpu.csr import csr, weights_only
 from immpnn.ops.cpu.lanes import WIDTH
-from immpnn.ops.cpu.launch import compiled, threaded, threads_for
+from immpnn.ops.cpu.launch import compiled, inner, threaded, threads_for
 from immpnn.ops.cpu.tiles import (
     AS_IS,
     NO_MASK,
@@ -132,11 +132,20 @@ def _sweep(
     partner: Operand,
     sums: Array,
 ) -> None:
-    """Each thread takes a share of each run, since runs differ in their entries per row."""
-    depth, width, runs = source.x.shape[1], out.shape[1], len(bounds) - 1
+    depth, width = source.x.shape[1], out.shape[1]
     packed = scratch(depth if present(weight) else 0, width)
-    sources, products = scratch(TILE, depth), scratch(TILE, width)
-    extras, partners = scratch(TILE, extra.x.shape[1]), scratch(TILE, partner.x.shape[1])
+    tiles = scratch(TILE, depth), scratch(TILE, width)
+    others = scratch(TILE, extra.x.shape[1]), scratch(TILE, partner.x.shape[1])
+    given = out, bounds, source, weight, transpose, how, extra, partner, sums
+    _sweep_share(thread, threads, given, packed, tiles + others)
+
+
+@inner
+def _sweep_share(thread: int, threads: int, given: Any, packed: Array, tiles: Any) -> None:
+    """Each thread takes a share of each run, since runs differ in their entries per row."""
+    out, bounds, source, weight, transpose, how, extra, partner, sums = given
+    sources, products, extras, partners = tiles
+    depth, runs = source.x.shape[1], len(bounds) - 1
     for run in range(runs):
         own = weight[len(weight) * run // runs : len(weight) * (run + 1) // runs]
         if transpose:
@@ -170,7 +179,7 @@ def _sweep(
                 add_rows(sums[thread, run, depth:], source.x, source.mask, first, last)
 
 
-@numba.njit
+@numba.njit(inline="always")
 def _upcoming(operand: Operand, low: int, rows: int) -> Array:
     """The next tile's rows of `operand.x`, unless a matrix takes them from elsewhere."""
     return operand.x[low : low + TILE * (len(operand.x) == rows)]

@@ -137,7 +137,7 @@ def read(x: Array, mask: Array, i: int, c: int) -> float:
     return keep(value, at(mask, i, c // WIDTH)) if present(mask) else value
 
 
-@numba.njit
+@numba.njit(inline="always")
 def form(tile: Array, operand: Operand, low: int, high: int) -> Array:
     """Rows `low` to `high` of `operand`: in `tile`, unless they can be read where they are."""
     if present(operand.edges):
@@ -257,4 +257,7 @@ def finish(out: Array, low: int, y: Array, how: Finish, run: int, extra: Array) 
                 value += load(residual, i, c)
             if present(extra):
                 value += load(extra, r, c)
-            store(out, i, c, value)
+            if c + WIDTH <= (len(y) - r) * width:  # what spills into later rows is overwritten
+                poke(out, i, c, value)
+            else:
+                store(out, i, c, value)
