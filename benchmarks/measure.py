@@ -32,8 +32,8 @@ def take_turns(steps: Sequence[Step], seconds: float) -> list[float]:
 
 
 def best_time(step: Step) -> float:
-    """The best of up to five runs, stopping after three seconds."""
-    times = [_time(step)]
+    """The best of two to five runs, stopping after three seconds."""
+    times = [_time(step), _time(step)]  # the first pays for fresh memory
     while len(times) < 5 and sum(times) < 3:
         times.append(_time(step))
     return min(times)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 LARGE = 2**19  # bytes; smaller arrays are left to the allocator
-MAX_SPARE = 2**31  # bytes that are kept while nothing uses them
+MAX_SPARE = 2**33  # bytes that are kept while nothing uses them
 SLACK = 1.125  # how much larger than needed a block should be at most, and all blocks together
 MARGIN = 2**24  # bytes by which all blocks together may exceed that on small graphs
 
