@@ -81,5 +81,7 @@ def join(indices: Sequence[Tensor], sizes: Sequence[int]) -> Tensor:
     >>> join([torch.tensor([1, 0]), torch.tensor([0, 2])], [2, 3])
     tensor([1, 0, 2, 4])
     """
-    shifted = [index + start for index, start in zip(indices[1:], accumulate(sizes))]
-    return torch.cat([indices[0], *shifted], dim=-1)
+    joined, lengths = torch.cat(list(indices), dim=-1), [index.size(-1) for index in indices]
+    for place, length, start in zip(accumulate(lengths), lengths[1:], accumulate(sizes)):
+        joined.narrow(-1, place, length).add_(start)
+    return joined
